@@ -1,0 +1,221 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+
+from cgda.detection.partition import CORNERS, pairwise_iou
+from cgda.detection.yolo import detect, fit_detector, training
+from cgda.detection.yolo.batches import PADDING, draw_batch, spool
+from cgda.detection.yolo.library import build_network, read_architecture
+from cgda.errors import CgdaError
+
+CPU = torch.device("cpu")
+TINY = """
+nc: 3
+backbone: [[-1, 1, Conv, [8, 3, 2]], [-1, 1, Conv, [16, 3, 2]], [-1, 1, Conv, [16, 3, 2]]]
+head: [[[2], 1, Detect, [nc]]]
+"""
+
+
+def scene(seed, height=64, width=64, channels=1):
+    """A white rectangle on black, and its box."""
+    rng = np.random.default_rng(seed)
+    extent = (rng.uniform(0.2, 0.35, 2) * max(height, width)).astype(int)
+    corner = rng.integers((width, height) - extent)
+    image = np.zeros((height, width, channels), np.uint8)
+    image[corner[1] : corner[1] + extent[1], corner[0] : corner[0] + extent[0]] = 255
+    return image, np.array([[*corner, *(corner + extent)]])
+
+
+def fit(folder, model, frames=None, **changes):
+    settings = {"steps": 2, "batch": 2, "size": 64, "lr": 0.005, "seed": 0, "device": CPU, "on_loss": lambda *_: None}
+    frames = map(scene, range(3)) if frames is None else frames
+    fit_detector(frames, model=str(model), out=folder / "out", scratch=folder / "scratch", **settings | changes)
+    return folder / "out"
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    file = tmp_path_factory.mktemp("architecture") / "tiny.yaml"
+    file.write_text(TINY)
+    return file
+
+
+@pytest.fixture(scope="module")
+def detector(tmp_path_factory, tiny):
+    return fit(tmp_path_factory.mktemp("detector"), tiny, steps=120, batch=4)  # a batch of more than its 3 frames
+
+
+def test_it_learns_and_answers_in_each_frame_s_own_pixels(detector):
+    scenes = {"small": scene(10, 48, 48), "wide": scene(11, 100, 200, channels=3), "tall": scene(12, 160, 90)}
+    found = detect(detector, ((name, image) for name, (image, _) in scenes.items()), floor=0.001, device=CPU)
+    assert list(found) == ["image", *CORNERS, "confidence"]
+    assert found["confidence"].min() >= 0.001
+    for name, (image, truth) in scenes.items():
+        boxes = found.loc[found["image"] == name, CORNERS].to_numpy()
+        assert pairwise_iou(boxes[:1], truth) > 0.6
+        assert (boxes >= 0).all() and (boxes[:, 2:] <= image.shape[1::-1]).all() and (boxes[:, :2] < boxes[:, 2:]).all()
+        assert np.triu(pairwise_iou(boxes, boxes), 1).max() <= 0.7
+
+
+def test_a_frame_s_result_does_not_depend_on_the_others(detector):
+    frames = [(str(seed), scene(seed, 50 + 3 * seed)[0]) for seed in range(11)]
+    together = detect(detector, frames, floor=0.01, device=CPU)
+    apart = pd.concat([detect(detector, [frame], floor=0.01, device=CPU) for frame in frames], ignore_index=True)
+    assert together["image"].nunique() == 11
+    pd.testing.assert_frame_equal(together, apart, rtol=1e-6)
+
+
+def test_no_frames_and_no_detections_give_an_empty_table(detector):
+    for frames in ([], [("a", scene(0)[0])]):
+        assert detect(detector, frames, floor=1, device=CPU).shape == (0, 6)
+
+
+def test_an_interrupted_fit_resumes_to_the_same_bytes_and_curve(tiny, tmp_path, monkeypatch):
+    def interrupt(step, _):
+        if step == 4:
+            raise KeyboardInterrupt
+
+    whole, resumed, drawn = [], [], []
+    expected = contents(fit(tmp_path / "whole", tiny, steps=6, on_loss=lambda *call: whole.append(call)))
+    assert contents(fit(tmp_path / "other", tiny, steps=6, seed=1)) != expected
+    assert tiny.name.encode() not in expected["detector.json"]
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path, tiny, steps=6, on_loss=interrupt)
+    monkeypatch.setattr(training, "draw_batch", lambda *arguments: drawn.append(1) or draw_batch(*arguments))
+    assert contents(fit(tmp_path, tiny, steps=6, on_loss=lambda *call: resumed.append(call))) == expected
+    assert (resumed, len(drawn)) == (whole, 3)
+
+
+@given(st.integers(0, 1000), st.integers(40, 90), st.integers(40, 90))
+def test_augmented_boxes_stay_on_their_objects(tmp_path_factory, seed, height, width):
+    frames = spool([scene(seed, height, width)], 128, tmp_path_factory.getbasetemp())
+    images, targets = draw_batch(frames, 2, 128, np.random.default_rng(seed))
+    for owner, (x, y, w, h) in zip(targets["batch_idx"].int(), targets["bboxes"].numpy() * 128, strict=True):
+        inside = images[owner, int(y - h / 2) + 3 : int(y + h / 2) - 2, int(x - w / 2) + 3 : int(x + w / 2) - 2]
+        assert (inside > PADDING).all()
+
+
+@pytest.mark.parametrize("model", ["yolov3-tiny.yaml", "yolo26n.yaml"])
+def test_stock_architectures_fit_and_detect(model, tmp_path):
+    found = detect(fit(tmp_path, model, steps=1), [("a", scene(0)[0])], floor=0, device=CPU)
+    assert found["confidence"].between(0, 1, "neither").sum() == len(found) > 0
+
+
+def test_the_user_s_weights_are_used_as_they_are_or_fine_tuned(tiny, tmp_path):
+    network = build_network(read_architecture(str(tiny)), seed=7).half()
+    file = tmp_path / "it's yolov3.pt"  # a name that ultralytics would change
+    torch.save({"model": None, "ema": network, "best_fitness": np.float64(0.5), "train_args": {"data": file}}, file)
+    kept = load_file(fit(tmp_path / "kept", file, frames=[], steps=0) / "weights.safetensors")
+    torch.testing.assert_close(kept, network.float().state_dict(), rtol=0, atol=0)
+    assert len(detect(tmp_path / "kept/out", [("a", scene(0)[0])], floor=0, device=CPU))
+    tuned = load_file(fit(tmp_path / "tuned", file, lr=1e-4) / "weights.safetensors")
+    assert 0 < (tuned["model.0.conv.weight"] - kept["model.0.conv.weight"]).abs().max() < 1e-3
+    assert [len(weights["model.3.cv3.0.2.bias"]) for weights in (kept, tuned)] == [3, 1]
+
+
+def test_a_weights_file_runs_no_code(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return exec, (f"open({str(tmp_path / 'ran')!r}, 'w')",)
+
+    torch.save({"model": Touch()}, tmp_path / "weights.pt")
+    with pytest.raises(CgdaError, match=r"weights\.pt"):
+        fit(tmp_path, tmp_path / "weights.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("activation", "print('ran')", "activation"),
+        ("backbone", [[-1, 1, "print", []]], "print is no layer"),
+        ("backbone", [[-1, 10**9, "Conv", [8]]], "backbone.0.1"),
+        ("format_version", 2, "format_version is 2"),
+    ],
+)
+def test_a_description_is_checked_before_ultralytics_sees_it(detector, tmp_path, key, value, message):
+    file = Path(shutil.copytree(detector, tmp_path / "copy")) / "detector.json"
+    description = json.loads(file.read_text())
+    (description if key in description else description["architecture"])[key] = value
+    file.write_text(json.dumps(description))
+    with pytest.raises(CgdaError, match=message):
+        detect(file.parent, [], floor=0.01, device=CPU)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model": "yolov8n.pt"}, "No such file.*Nothing is downloaded"),
+        ({"model": "absent.yaml"}, "detector.model 'absent.yaml'"),
+        ({"model": "yolov8n-seg.yaml"}, "Segment is no layer"),
+        ({"steps": 0}, "detector.steps"),
+        ({"size": 60}, "multiple of 8"),
+        ({"lr": 1e30, "steps": 5}, "Lower detector.lr"),
+        ({"frames": [(scene(0)[0], np.empty((0, 4)))]}, "no box"),
+    ],
+)
+def test_faults_name_their_remedy(tiny, tmp_path, changes, message):
+    with pytest.raises(CgdaError, match=message):
+        fit(tmp_path, **{"model": tiny} | changes)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_it_learns_on_a_gpu(tiny, tmp_path):
+    cuda = torch.device("cuda")
+    image, truth = scene(10)
+    found = detect(fit(tmp_path, tiny, steps=120, batch=4, device=cuda), [("a", image)], floor=0.01, device=cuda)
+    assert pairwise_iou(found[CORNERS].to_numpy()[:1], truth) > 0.6
+
+
+GUARDED_RUN = """
+import os, sys
+from pathlib import Path
+
+attempts = []
+def refuse(event, arguments):
+    if event.startswith(("socket.connect", "socket.getaddrinfo", "socket.gethostby", "socket.send")):
+        attempts.append((event, arguments))
+        raise OSError("refused")
+sys.addaudithook(refuse)
+
+import cv2, numpy as np, torch, torchvision
+from PIL import Image
+from cgda.detection.yolo import detect, fit_detector
+
+def state():
+    return (torch.save, Image.open, torch.get_num_threads(), cv2.getNumThreads(), dict(os.environ),
+            np.get_printoptions(), repr(torch.arange(99.0)), torch.get_rng_state().tolist())
+
+before, cpu, image = state(), torch.device("cpu"), np.zeros((64, 64, 1), np.uint8)
+fit_detector([(image, np.array([[8, 8, 30, 30]]))], model="yolov8n.yaml", steps=1, batch=2, size=64, lr=0.01, seed=0,
+             device=cpu, out=Path("out"), scratch=Path("scratch"), on_loss=lambda *_: None)
+assert len(detect(Path("out"), [("a", image)], floor=0, device=cpu))
+assert not attempts, attempts
+assert state() == before
+"""
+
+
+def test_nothing_connects_prints_or_stays_changed(tmp_path):
+    ours = ("YOLO_", "ULTRALYTICS_", "XDG_", "OMP_")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    environment["HOME"] = str(tmp_path)
+    run = subprocess.run([sys.executable, "-c", GUARDED_RUN], cwd=tmp_path, env=environment, capture_output=True)
+    assert (run.returncode, run.stdout) == (0, b""), run.stderr.decode()
+    assert {file.name for file in tmp_path.rglob("*") if file.is_file()} == {"detector.json", "weights.safetensors"}
