@@ -1,0 +1,67 @@
+"""List and read a user's files. Standard library only, so that importing it costs nothing."""
+
+import os
+from collections import deque
+from pathlib import Path
+
+from cgda.data import limits
+from cgda.errors import CgdaError
+
+WORKSPACE_FILES = {"dvc.yaml", "params.yaml"}
+
+
+def walk(folder: Path) -> list[Path]:
+    """Every file under `folder`, sorted, without hidden files, __MACOSX and cgda workspaces.
+
+    Links are followed, because people link image folders and DVC links files. Each folder is visited once, by its
+    shortest route, and a link back to a folder above `folder` is not followed.
+    """
+    found: list[str] = []
+    seen = {str(place) for place in (folder.resolve(), *folder.resolve().parents)}
+    queue = deque([(str(folder), 0)])
+    while queue:
+        current, depth = queue.popleft()
+        if depth > limits.NESTING:
+            raise CgdaError(f"{folder}: folders are nested more than {limits.NESTING} deep. Flatten them.")
+        entries = _entries(current)
+        if depth and {entry.name for entry in entries} >= WORKSPACE_FILES:
+            continue
+        for entry in entries:
+            if entry.is_symlink() and not Path(entry).exists():
+                found.append(entry.path)  # a broken link is listed, so that it gets reported
+            elif entry.is_file():
+                found.append(entry.path)
+            elif entry.is_dir() and (real := os.path.realpath(entry)) not in seen:
+                seen.add(real)
+                queue.append((entry.path, depth + 1))
+    return [Path(path) for path in sorted(found)]
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a file of at most `limit` bytes."""
+    try:
+        if path.stat().st_size > limit:
+            raise CgdaError(f"{path}: is over the limit of {limit / limits.MEGABYTE:g} MB for its kind. Split it up.")
+        return path.read_bytes()
+    except OSError as error:
+        raise CgdaError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a UTF-8 file of at most `limit` bytes."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CgdaError(f"{path}: line {line} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            visible = [entry for entry in entries if not entry.name.startswith(".") and entry.name != "__MACOSX"]
+    except OSError as error:
+        raise CgdaError(
+            f"{folder}: cannot be listed ({error.strerror}). Check the path and its permissions."
+        ) from error
+    return sorted(visible, key=lambda entry: (entry.is_symlink(), entry.name))

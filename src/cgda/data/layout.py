@@ -1,0 +1,62 @@
+"""What the names of folders and files say about their content."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+SPLITS = ("train", "val", "test")
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
+ANNOTATION_FOLDERS = {"annotations", "annotation", "labels", "label", "imagesets"}
+UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
+MASK_FOLDERS = {"masks", "mask", "segmentationclass", "segmentationobject", *ANNOTATION_FOLDERS}
+CONTAINER_FOLDERS = IMAGE_FOLDERS | ANNOTATION_FOLDERS
+
+
+def fold(text: str) -> str:
+    """One spelling for names that Windows and macOS treat as the same."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def folders(path: str) -> list[str]:
+    return fold(path).split("/")[:-1]
+
+
+def stem(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+@lru_cache(maxsize=4096)
+def split_named(name: str) -> str:
+    """The split that a name such as valid, train2017, test_set or obj_Train_data stands for, or ""."""
+    match = re.fullmatch(r"(?:obj_|images_)?([a-z]+?)(?:\d{4}|[ _-]?(?:set|data|images|labels))?", fold(name))
+    return SPLIT_WORDS.get(match[1], "") if match else ""
+
+
+def split_of_folder(path: str) -> str:
+    """The split named by the outermost folder of `path` that names one."""
+    return next(filter(None, map(split_named, folders(path))), "")
+
+
+def split_of_file(path: str) -> str:
+    """The split of a file that annotates many images, such as instances_val2017.json or train/labels.csv."""
+    named = {SPLIT_WORDS[word] for word in re.findall("[a-z]+", fold(stem(path))) if word in SPLIT_WORDS}
+    return split_of_folder(path) or (named.pop() if len(named) == 1 else "")
+
+
+def is_unlabelled(path: str) -> bool:
+    return not UNLABELLED_FOLDERS.isdisjoint(folders(path))
+
+
+def shared_depth(first: str, second: str) -> int:
+    """How many leading folders two paths share, not counting images/, labels/ and the like."""
+    pairs = zip(
+        *([name for name in folders(p) if name not in CONTAINER_FOLDERS] for p in (first, second)), strict=False
+    )
+    same = [ours == theirs for ours, theirs in pairs]
+    return [*same, False].index(False)

@@ -1,0 +1,12 @@
+"""How large an input may be. Each limit is above what real datasets bring, and is checked before the work it bounds."""
+
+MEGABYTE = 1 << 20
+
+IMAGE_PIXELS = 128_000_000
+IMAGE_BYTES = 1024 * MEGABYTE
+TABLE_BYTES = 1024 * MEGABYTE  # one JSON or CSV file for a whole dataset; COCO's own training file has 450 MB
+LIST_BYTES = 128 * MEGABYTE  # a text file that lists the images of a split
+LABEL_BYTES = 16 * MEGABYTE  # the XML or text file of one image
+YAML_BYTES = MEGABYTE // 2
+YAML_ALIASES = 10
+NESTING = 64  # of folders, and of YAML

@@ -1,0 +1,91 @@
+"""What a reader is given, and the raw records that it hands back for checking."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cgda.data.dataset import Problem
+from cgda.data.names import ImageIndex
+from cgda.errors import CgdaError
+
+HEAD_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Box:
+    """A box as its file gives it. One that cannot be used says why in `fault`."""
+
+    label: str = ""
+    corners: Sequence[float] | None = None  # xmin, ymin, xmax, ymax; None labels the whole image
+    relative: bool = False  # corners are fractions of the frame
+    line: int | None = None
+    name: str = "box"  # how messages refer to it
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one annotation file says about one image."""
+
+    file: str
+    names: Sequence[str]  # what the image may be called, the likeliest first
+    boxes: list[Box] | None  # None: the image is only listed, not annotated
+    line: int | None = None
+    size: tuple[float, float] = (0, 0)  # the width and height that the file states
+    split: str = ""
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset's folder. Files and images are posix paths relative to `root`."""
+
+    root: Path
+    files: list[str]
+    images: list[str]
+    index: ImageIndex
+    chosen: str = ""  # the annotation file that the user pointed at, if any
+    problems: list[Problem] = field(default_factory=list)
+
+    def ending(self, *suffixes: str) -> list[str]:
+        """The files of a kind. A chosen file hides the others of its kind."""
+        files = [file for file in self.files if file.lower().endswith(suffixes)]
+        return [self.chosen] if self.chosen in files else files
+
+    def head(self, file: str) -> bytes:
+        """Enough of a file's start to tell its kind by ASCII words."""
+        try:
+            with (self.root / file).open("rb") as stream:
+                return stream.read(HEAD_BYTES).replace(b"\0", b"")
+        except OSError as error:
+            self.note(file, f"cannot be read ({error.strerror}). Check the path and its permissions.")
+            return b""
+
+    def note(self, file: str, message: str, line: int | None = None, *, mended: bool = False) -> None:
+        self.problems.append(Problem(file, message, line, mended))
+
+    def note_error(self, file: str, error: CgdaError) -> None:
+        self.note(file, str(error).removeprefix(f"{self.root / file}: "))
+
+
+def number(value: object) -> float:
+    """A number from an annotation file, where no tool writes thousands separators. NaN if it is none."""
+    try:
+        return float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def around(points: Sequence[float]) -> list[float]:
+    """The corners of the box around a polygon x1, y1, x2, y2, …"""
+    if not all(map(math.isfinite, points)):
+        return [math.nan] * 4
+    return [min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])]
+
+
+def unused_kind(where: object, kind: str) -> CgdaError:
+    return CgdaError(
+        f"{where}: holds {kind}, which cgda does not use. "
+        "Export upright boxes as COCO, YOLO, Pascal VOC or CSV, or sort the images into class folders."
+    )

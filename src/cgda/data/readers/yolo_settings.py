@@ -1,0 +1,71 @@
+"""The files beside YOLO labels: ultralytics' data.yaml, and Darknet's list of class names."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError, events
+
+from cgda.data import layout, limits
+from cgda.data.files import read_bytes, read_text
+from cgda.data.readers.records import Source
+from cgda.errors import CgdaError
+
+LOOKS_LIKE_SETTINGS = re.compile(rb"""\b(names|nc)["']?\s*:""")
+NAME_LISTS = (".names", ".labels", "/classes.txt", "/labels.txt", "/names.txt")
+
+
+def read_settings(source: Source) -> dict[str, dict[str, Any]]:
+    """The content of each data.yaml, with every value as text. Nothing in it is run or fetched."""
+    files = [
+        f for f in source.ending(".yaml", ".yml") if f == source.chosen or LOOKS_LIKE_SETTINGS.search(source.head(f))
+    ]
+    documents = {file: _load(source.root / file) for file in files}
+    return {file: document for file, document in documents.items() if isinstance(document, dict)}
+
+
+def is_name_list(file: str) -> bool:
+    return f"/{file.lower()}".endswith(NAME_LISTS)
+
+
+def class_names(source: Source, settings: dict[str, dict[str, Any]]) -> dict[str, dict[int, str]]:
+    """Class names by id, for each file that gives them."""
+    found = {file: _names(doc["names"], source.root / file) for file, doc in settings.items() if "names" in doc}
+    if source.chosen not in found:
+        for file in filter(is_name_list, source.files):
+            found[file] = dict(enumerate(read_text(source.root / file, limits.LABEL_BYTES).strip().splitlines()))
+    return {file: {key: name.strip() for key, name in names.items()} for file, names in found.items() if names}
+
+
+def names_for(file: str, names: dict[str, dict[int, str]], root: Path) -> dict[int, str] | None:
+    """The class names nearest to a label file."""
+    depths = {other: (layout.shared_depth(other, file), -other.count("/")) for other in names}
+    nearest = [other for other in names if depths[other] == max(depths.values())]
+    for other in nearest:
+        if names[other] != names[nearest[0]]:
+            raise CgdaError(f"{root}: {nearest[0]} and {other} name different classes. Give the path of the right one.")
+    return names[nearest[0]] if nearest else None
+
+
+def _names(names: object, path: Path) -> dict[int, str]:
+    pairs = dict(enumerate(names)) if isinstance(names, list) else names
+    if not isinstance(pairs, dict) or not all(
+        isinstance(key, int | str) and re.fullmatch(r"\d{1,9}", str(key)) and isinstance(name, str)
+        for key, name in pairs.items()
+    ):
+        raise CgdaError(f"{path}: 'names' must list the classes, as in names: [car, bicycle].")
+    return {int(key): name for key, name in pairs.items()}
+
+
+def _load(path: Path) -> object:
+    data = read_bytes(path, limits.YAML_BYTES)
+    depth = aliases = 0
+    try:
+        for event in YAML(typ="base").parse(data):
+            depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
+            aliases += isinstance(event, events.AliasEvent)
+            if depth > limits.NESTING or aliases > limits.YAML_ALIASES:
+                raise YAMLError(f"it has over {limits.NESTING} levels or {limits.YAML_ALIASES} aliases")
+        return YAML(typ="base").load(data)
+    except (YAMLError, ValueError, TypeError, AssertionError, OverflowError) as error:  # ruamel lets these through
+        raise CgdaError(f"{path}: is not valid YAML ({' '.join(str(error).split())[:300]}). Correct it.") from error

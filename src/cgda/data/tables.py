@@ -1,0 +1,150 @@
+"""Read CSV files as spreadsheets save them, and write ones that spreadsheets open safely."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from cgda.data import limits
+from cgda.data.files import read_text
+from cgda.errors import CgdaError
+from cgda.storage import replacing
+
+Spellings = Mapping[str, Sequence[str]]
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_LINES = 50
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Headers are compared in lower case without punctuation. Of two spellings in one file, the earlier one here wins.
+IMAGE_SPELLINGS = {
+    "image": [
+        "image",
+        "imagepath",
+        "filepath",
+        "path",
+        "filename",
+        "file",
+        "imagename",
+        "imagefile",
+        "img",
+        "frame",
+        "imageid",
+    ]
+}
+CORNER_SPELLINGS = {
+    "xmin": ("xmin", "x1", "left", "xtl"),
+    "ymin": ("ymin", "y1", "top", "ytl"),
+    "xmax": ("xmax", "x2", "right", "xbr"),
+    "ymax": ("ymax", "y2", "bottom", "ybr"),
+}
+CONFIDENCE_SPELLINGS = {"confidence": ("confidence", "conf", "score", "probability")}
+
+
+class MissingColumnsError(CgdaError):
+    """The file is a table of something else."""
+
+
+def read_table(path: Path, spellings: Spellings, required: Sequence[str]) -> pd.DataFrame:
+    """Every cell as stripped text, indexed by line number. Columns found in `spellings` take their key's name."""
+    text = read_text(path, limits.TABLE_BYTES)
+    separator, skipped = _find_header(text, spellings, required, path)
+    reader = csv.reader(islice(_lines(text), skipped, None), delimiter=separator, skipinitialspace=True)
+    rows = {}
+    line = skipped + 1
+    try:
+        header = _cells(next(reader))
+        for cells in map(_cells, reader):
+            line, start = skipped + reader.line_num, line + 1
+            if line > start and cells[-1].count(separator) >= len(header) - len(cells) > 0:
+                raise csv.Error("a quote is never closed")
+            if any(cells[len(header) :]):
+                raise csv.Error(f"{len(cells)} cells under {len(header)} headings")
+            if any(cells) and cells != header:
+                rows[start] = cells[: len(header)] + [""] * (len(header) - len(cells))
+    except csv.Error as error:
+        raise CgdaError(f"{path}: line {line}: {error}. Put quotes around cells that hold {separator!r}.") from error
+    names = _column_names(header, spellings)
+    if twice := [name for name in spellings if names.count(name) > 1]:
+        raise CgdaError(f"{path}: has two {twice[0]} columns. Remove or rename one.")
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
+    return table.loc[:, ~table.columns.duplicated() & (table.columns != "")]
+
+
+def numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Text cells as floats, NaN where there is no finite number. Decimal commas are read, but never guessed."""
+    texts = cells.to_numpy().ravel().tolist()
+    marks = {mark for text in texts if (mark := _decimal_mark(text))} if any("," in text for text in texts) else {"."}
+    values = []
+    for position, text in enumerate(texts):
+        mark = _decimal_mark(text) if marks != {"."} or "," in text else "."
+        if not mark and len(marks) != 1 and re.search(r"\d[.,]\d", text):
+            raise CgdaError(
+                f"{path}: line {cells.index[position // cells.shape[1]]}: {text!r} may have a decimal or a thousands "
+                "separator. Save the numbers without thousands separators and with decimal points."
+            )
+        values.append(_number(text, mark or min(marks, default=".")))
+    return pd.DataFrame(pd.Series(values, dtype=float).to_numpy().reshape(cells.shape), cells.index, cells.columns)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write `table` whole or not at all. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = table.copy()
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = table[column].map(_as_text)
+    with replacing(path) as partial:
+        safe.rename(columns=_as_text).to_csv(partial, index=False, lineterminator="\n")
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip("' ").startswith(FORMULA_STARTS) else cell
+
+
+def _cells(row: list[str]) -> list[str]:
+    """Stripped cells, without the apostrophe that `write_csv` adds."""
+    return [(cell[1:] if cell[:1] == "'" and _as_text(cell) != cell else cell).strip() for cell in row]
+
+
+def _lines(text: str) -> io.StringIO:
+    return io.StringIO(text, newline=None)
+
+
+def _find_header(text: str, spellings: Spellings, required: Sequence[str], path: Path) -> tuple[str, int]:
+    """The separator that shows the required columns, and the number of lines above them."""
+    missing = list(required)
+    for skipped, line in enumerate(islice(_lines(text[: limits.MEGABYTE]), HEADER_WITHIN_LINES)):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            header = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
+            names = _column_names(header, spellings)
+            missing = min(missing, [name for name in required if name not in names], key=len)
+            if not missing:
+                return separator, skipped
+    raise MissingColumnsError(f"{path}: has no column {', '.join(missing)}. Its header needs: {', '.join(required)}.")
+
+
+def _column_names(header: list[str], spellings: Spellings) -> list[str]:
+    plain = [re.sub(r"\(.*?\)|[\W_]", "", cell[:200].casefold()) for cell in header]
+    chosen = {next((word for word in words if word in plain), None): name for name, words in spellings.items()}
+    return [chosen.get(word, cell) for word, cell in zip(plain, header, strict=True)]
+
+
+def _decimal_mark(text: str) -> str:
+    """The decimal mark that `text` proves, or "": 12 has none, and 1,234 could be either."""
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
+        return ""
+    match = re.search(r"([.,])\d+(?:[eE][-+]?\d+|\s?%)?$", text)
+    return match[1] if match else ""
+
+
+def _number(text: str, decimal_mark: str) -> float:
+    thousands = "." if decimal_mark == "," else ","
+    plain = re.sub(rf"(?<=\d)[{thousands}\s'’](?=\d{{3}}(?!\d))", "", text).replace(decimal_mark, ".").replace("−", "-")
+    try:
+        value = float(plain[:-1]) / 100 if plain.endswith("%") else float(plain)
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) else math.nan
