@@ -1,0 +1,63 @@
+"""The arms of the experiment, and the control that each claim is measured against."""
+
+from typing import NamedTuple
+
+
+class Arm(NamedTuple):
+    """One way to train: a method and the names of the pools that it reads."""
+
+    stage: str
+    method: str
+    labelled: tuple[str, ...]
+    unlabelled: tuple[str, ...] = ()
+
+
+ARMS = {
+    "baseline": Arm("supervised", "supervised", ("ground_truth",)),
+    "detector_labels": Arm("supervised", "supervised", ("d_l",)),
+    "mixup": Arm("controls", "mixup", ("d_l",)),
+    "mixmatch": Arm("controls", "mixmatch", ("d_l",), ("d_u",)),
+    "cgda": Arm("semi_supervised", "mixmatch", ("d_l",), ("d_u", "synthetic")),
+    "cgda_iter2": Arm("iterations", "mixmatch", ("d_l",), ("d_u", "synthetic")),
+    "unguided": Arm("semi_supervised", "mixmatch", ("d_l",), ("d_u", "unguided")),
+    "synthetic_only": Arm("semi_supervised", "mixmatch", ("d_l",), ("synthetic",)),
+    "real_hard": Arm("selections", "mixmatch", ("d_l",), ("d_u", "hard")),
+    "ref_random": Arm("selections", "supervised", ("d_l", "random")),
+    "ref_hard": Arm("selections", "supervised", ("d_l", "hard")),
+    "counterexample": Arm("selections", "supervised", ("d_l", "errors")),
+    "brace": Arm("selections", "supervised", ("d_l", "brace")),
+    "ref_all": Arm("controls", "supervised", ("d_l", "reference")),
+    "recon_labelled": Arm("reconstructions", "supervised", ("d_l", "reconstructions")),
+    "recon_unlabelled": Arm("reconstructions", "mixmatch", ("d_l",), ("reconstructions",)),
+    "recommended": Arm("recommended", "supervised", ("d_l", "reference"), ("d_u",)),
+}
+
+
+class Claim(NamedTuple):
+    """A step of the method, and the pair of arms that differ by that step."""
+
+    step: str
+    arm: str
+    control: str
+
+
+CLAIMS = (
+    Claim("Labelling the strong detections", "detector_labels", "baseline"),
+    Claim("MixUp alone", "mixup", "detector_labels"),
+    Claim("MixMatch on the unlabelled pool", "mixmatch", "detector_labels"),
+    Claim("The unlabelled pool, beyond MixUp", "mixmatch", "mixup"),
+    Claim("Adding guided synthetic images", "cgda", "mixmatch"),
+    Claim("Guiding the generator by the hard set", "cgda", "unguided"),
+    Claim("Generating, rather than using the hard images", "cgda", "real_hard"),
+    Claim("Generating, rather than training on the reference labels", "cgda", "ref_all"),
+    Claim("A second iteration", "cgda_iter2", "cgda"),
+    Claim("Synthetic images as the only unlabelled data", "synthetic_only", "detector_labels"),
+    Claim("Choosing hard rather than random reference samples", "ref_hard", "ref_random"),
+    Claim("Adding the reference model's errors", "counterexample", "detector_labels"),
+    Claim("Choosing BRACE-style rather than random reference samples", "brace", "ref_random"),
+    Claim("Adding all the reference labels", "ref_all", "detector_labels"),
+    Claim("Using reconstructions unlabelled rather than labelled", "recon_unlabelled", "recon_labelled"),
+    Claim("The papers' whole method", "cgda", "baseline"),
+    Claim("The recommended recipe", "recommended", "baseline"),
+    Claim("The recommended recipe, rather than the papers' method", "recommended", "cgda"),
+)

@@ -1,0 +1,73 @@
+"""A trained model, complete in itself: weights, classes and preprocessing."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from cgda.data.crops import cut
+from cgda.data.pools import CropSpec, Pool
+from cgda.errors import CgdaError
+from cgda.storage import read_versioned, write_versioned
+from cgda.training.backbones import Network
+from cgda.training.inference import pool_logits, view_logits
+
+
+class Description(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str
+    crops: CropSpec
+    views: Literal[1, 2, 8]
+    temperature: Annotated[float, Field(gt=0)]
+
+
+class Classifier(nn.Module):
+    def __init__(self, description: Description, network: Network) -> None:
+        super().__init__()
+        self.description, self.network = description, network
+        self.eval().requires_grad_(False)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.description.crops.classes
+
+    def forward(self, image: Tensor, boxes: Tensor) -> Tensor:
+        """Class probabilities of the N×4 boxes of a raw H×W×C image."""
+        return self.classify(cut(image, boxes, self.description.crops))
+
+    def classify(self, crops: Tensor) -> Tensor:
+        """Calibrated class probabilities of 8-bit crops."""
+        return (view_logits(self.network, crops, self.description.views) / self.description.temperature).softmax(1)
+
+    def logits(self, pool: Pool, calibrated: bool = True) -> np.ndarray:
+        logits = pool_logits(self.network, pool, self.description.views)
+        return logits / self.description.temperature if calibrated else logits
+
+    def save(self, folder: Path) -> None:
+        write_versioned(folder / "model.json", self.description.model_dump())
+        (folder / "weights.safetensors").write_bytes(weights_as_bytes(self.network))
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device | str = "cpu") -> Self:
+        if not (folder / "model.json").is_file():
+            note = folder / "NOT_DELIVERED.txt"
+            reason = note.read_text(encoding="utf-8") if note.is_file() else "Give a folder such as models/main."
+            raise CgdaError(f"{folder} holds no model.json. {reason}")
+        try:
+            description = Description.model_validate(read_versioned(folder / "model.json"))
+            network = Network(description.backbone, description.crops)
+            network.load_state_dict(load_file(folder / "weights.safetensors"))
+        except (ValidationError, SafetensorError, RuntimeError, OSError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise CgdaError(f"{folder} is not a whole cgda model ({cause}). Copy the folder again.") from None
+        return cls(description, network).to(device)
+
+
+def weights_as_bytes(module: nn.Module) -> bytes:
+    return save({name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()})

@@ -1,0 +1,124 @@
+"""Training one classifier: the job, its learner and its result."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cgda.classifier import Classifier, Description
+from cgda.config import Losses, Training
+from cgda.data.pools import Pool
+from cgda.evaluation.calibration import fit_temperature
+from cgda.evaluation.metrics import log_loss
+from cgda.methods import METHODS
+from cgda.methods.base import Batch, one_hot
+from cgda.storage import digest
+from cgda.training.augment import POLICIES
+from cgda.training.backbones import Network
+from cgda.training.devices import mixed_precision, out_of_memory_as
+from cgda.training.draws import Draws
+from cgda.training.feed import Feed
+from cgda.training.inference import pool_logits
+from cgda.training.loop import History, Learner, Log, Run, complete
+from cgda.training.pretrained import pretrained_body
+from cgda.training.updates import cosine, descend, follow, frozen_copy, make_optimiser, seeded
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    method: str
+    training: Training
+    losses: Losses
+    seed: int
+    labelled: Pool
+    unlabelled: Pool | None
+    validation: Pool
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for jobs that would train the same weights."""
+        pools = [pool.digest() for pool in (self.labelled, self.unlabelled, self.validation) if pool]
+        return digest([self.method, self.training.model_dump(), self.losses.model_dump(), self.seed, pools])
+
+
+@dataclass(frozen=True)
+class Trained:
+    classifier: Classifier
+    history: History
+    diverged: bool
+    validation_logits: np.ndarray
+
+
+class ClassifierLearner(Learner):
+    """Trains live weights, averages them, and keeps the average with the lowest validation loss."""
+
+    best_loss: Tensor
+
+    def __init__(self, job: Job, device: torch.device) -> None:
+        training, spec = job.training, job.labelled.spec
+        super().__init__(training.steps, training.batch, Draws(job.seed, device))
+        self.job = job
+        with seeded(job.seed):
+            self.live = Network(training.backbone, spec)
+            if training.weights:
+                self.live.body.load_state_dict(pretrained_body(training.backbone, training.weights, spec))
+        self.average, self.best = frozen_copy(self.live), frozen_copy(self.live)
+        self.method = METHODS[job.method](job.losses, len(spec.classes))
+        self.register_buffer("best_loss", torch.tensor(math.inf))
+        self.to(device)
+        self.optimisers = [make_optimiser(training.optimiser, self.live, training.lr, training.weight_decay)]
+        self.feeds = [Feed(job.labelled, self.draws, training.balance)]
+        if self.method.semi_supervised:
+            self.feeds.append(Feed(job.unlabelled or job.labelled, self.draws))
+        natural = "thermal" if spec.channels == 1 else "colour"
+        names = (training.augment, "shift", natural if training.augment == "shift" else training.augment)
+        self.policies = [partial(POLICIES[name], draws=self.draws) for name in names]
+
+    def learn(self, progress: Tensor) -> dict[str, Tensor]:
+        training = self.job.training
+        images, labels = self.feeds[0].draw(self.batch)
+        unlabelled = self.feeds[1].draw(self.batch)[0] if self.method.semi_supervised else images[:0]
+        batch = Batch(images, one_hot(labels, self.method.classes), unlabelled, progress, self.draws, *self.policies)
+        with mixed_precision(self.draws.device):
+            losses = self.method(self.live, batch)
+        descend(self.optimisers[0], losses["loss"], training.lr * cosine(progress, training.warmup))
+        follow(self.average, self.live, self.steps)
+        return losses
+
+    def review(self, step: int) -> dict[str, float]:
+        validation = self.job.validation
+        loss = log_loss(pool_logits(self.average, validation), validation.labels, self.job.training.balance)
+        if loss <= self.best_loss:
+            self.best_loss.fill_(loss)
+            self.best.load_state_dict(self.average.state_dict())
+        return {"validation_loss": loss}
+
+
+def train(
+    jobs: Sequence[Job], device: torch.device, checkpoints: Path | None, logs: Sequence[Log | None], description: str
+) -> Iterator[Trained]:
+    """Train the jobs together. Each has its own random stream, so its company does not change its result."""
+    with out_of_memory_as("the batch (train.batch, recommended.batch) or the crop size"):
+        runs = [
+            Run(ClassifierLearner(job, device), checkpoints and checkpoints / f"{job.digest}.pt", log)
+            for job, log in zip(jobs, logs, strict=True)
+        ]
+        complete(runs, description)
+        for job, run in zip(jobs, runs, strict=True):
+            yield _calibrated(job, run)
+
+
+def _calibrated(job: Job, run: Run) -> Trained:
+    network = run.learner.get_submodule("best")
+    assert isinstance(network, Network)
+    logits = pool_logits(network, job.validation, job.training.views)
+    temperature = fit_temperature(logits, job.validation.labels)
+    description = Description(
+        backbone=job.training.backbone, crops=job.labelled.spec, views=job.training.views, temperature=temperature
+    )
+    return Trained(Classifier(description, network.cpu()), run.history, run.diverged, logits / temperature)

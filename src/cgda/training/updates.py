@@ -1,0 +1,59 @@
+"""Optimisers and weight averaging that keep all their state on the device."""
+
+import copy
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def make_optimiser(name: str, module: nn.Module, lr: float, weight_decay: float = 0.0, **options: Any) -> Any:
+    parameters = list(module.parameters())
+    device = parameters[0].device
+    options |= {"lr": torch.tensor(lr, device=device), "weight_decay": weight_decay, "fused": True}
+    if name == "sgd":
+        return torch.optim.SGD(parameters, momentum=0.9, **options)
+    return torch.optim.AdamW(parameters, capturable=device.type == "cuda", **options)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor, lr: Tensor | None = None) -> None:
+    """One step down `loss`, in the optimiser's own parameters only."""
+    (group,) = optimiser.param_groups
+    if lr is not None:
+        group["lr"].copy_(lr)
+    optimiser.zero_grad()
+    loss.backward(inputs=group["params"])
+    optimiser.step()
+
+
+def cosine(progress: Tensor, warmup: float = 0.0) -> Tensor:
+    """The learning rate's factor: from 1 to a hundredth, after an optional linear rise."""
+    factor = 0.01 + 0.99 * (1 + torch.cos(math.pi * progress)) / 2
+    return factor * (0.01 + progress / warmup).clamp(max=1) if warmup else factor
+
+
+def frozen_copy(module: Module) -> Module:
+    return copy.deepcopy(module).requires_grad_(False).eval()
+
+
+@torch.no_grad()
+def follow(average: nn.Module, live: nn.Module, steps: int) -> None:
+    """Move an exponential average towards the live weights. It remembers a tenth of the budget, 1,000 steps at most."""
+    torch._foreach_lerp_(_floats(average), _floats(live), min(1.0, max(10 / steps, 0.001)))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Build networks from this seed, leaving the caller's random state alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def _floats(module: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
