@@ -6,17 +6,17 @@ from pathlib import Path
 import pandas as pd
 
 CORNERS = ["xmin", "ymin", "xmax", "ymax"]
-FRAME_COLUMNS = {
-    "image": str,  # posix path relative to the root; unique and sorted
-    "width": int,
-    "height": int,
-    "split": str,  # the dataset's own: train, val, test or ""
-    "group": str,
-    "annotated": bool,  # False means unlabelled, never empty
-    "colour": bool,  # the channels really differ
-    "bits": int,
-    "digest": str,  # of the decoded pixels and their shape
-}
+FRAME_COLUMNS = [
+    "image",  # posix path relative to the root; unique and sorted
+    "width",
+    "height",
+    "split",  # the dataset's own: train, val, test or ""
+    "group",
+    "annotated",  # False means unlabelled, never empty
+    "colour",  # the channels really differ
+    "bits",
+    "digest",  # of the decoded pixels and their shape
+]
 BOX_COLUMNS = {"image": str, **dict.fromkeys(CORNERS, float), "label": str}
 
 

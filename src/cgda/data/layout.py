@@ -18,8 +18,8 @@ CONTAINER_FOLDERS = IMAGE_FOLDERS | ANNOTATION_FOLDERS
 
 
 def fold(text: str) -> str:
-    """One spelling for names that Windows and macOS treat as the same."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """One spelling for names that differ only in case, in how accents are stored, or in the kind of space."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def folders(path: str) -> list[str]:

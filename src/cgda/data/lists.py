@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgda.data import tables
+from cgda.data import layout, tables
 from cgda.data.dataset import CORNERS
 from cgda.data.names import ImageIndex
 from cgda.errors import CgdaError
@@ -28,10 +28,12 @@ def read_split(path: Path) -> pd.DataFrame:
         raise CgdaError(f"{path}: has no rows. List each image with its role.")
     for column in cells.columns.intersection(["fold", "image"]):
         _refuse(cells[column] == "", cells[column], path, "is empty. Fill it in")
-    roles = cells["role"].str.casefold().map({word: role for role, words in ROLE_SPELLINGS.items() for word in words})
+    roles = cells["role"].map(layout.fold).map({word: role for role, words in ROLE_SPELLINGS.items() for word in words})
     _refuse(roles.isna(), cells["role"], path, f"is unknown. Use one of {', '.join(ROLE_SPELLINGS)}")
     split = pd.DataFrame({"fold": cells.get("fold", ""), "image": cells["image"], "role": roles}).drop_duplicates()
     _refuse(split.duplicated(["fold", "image"]), split["image"], path, "has another role on an earlier line. Keep one")
+    folds = split["fold"].drop_duplicates()
+    _refuse(folds.map(layout.fold).duplicated(), folds, path, "is spelled another way on an earlier line. Use one way")
     return split.astype(str).assign(line=split.index).reset_index(drop=True)
 
 

@@ -53,21 +53,21 @@ def read_table(path: Path, spellings: Spellings, required: Sequence[str]) -> pd.
     """Every cell as stripped text, indexed by line number. Columns found in `spellings` take their key's name."""
     text = read_text(path, limits.TABLE_BYTES)
     separator, skipped = _find_header(text, spellings, required, path)
-    reader = csv.reader(islice(_lines(text), skipped, None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(islice(_lines(text), skipped, None), delimiter=separator, skipinitialspace=True, strict=True)
     rows = {}
     line = skipped + 1
     try:
         header = _cells(next(reader))
+        line += reader.line_num
         for cells in map(_cells, reader):
-            line, start = skipped + reader.line_num, line + 1
-            if line > start and cells[-1].count(separator) >= len(header) - len(cells) > 0:
-                raise csv.Error("a quote is never closed")
             if any(cells[len(header) :]):
                 raise csv.Error(f"{len(cells)} cells under {len(header)} headings")
             if any(cells) and cells != header:
-                rows[start] = cells[: len(header)] + [""] * (len(header) - len(cells))
+                rows[line] = cells[: len(header)] + [""] * (len(header) - len(cells))
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise CgdaError(f"{path}: line {line}: {error}. Put quotes around cells that hold {separator!r}.") from error
+        remedy = f"Close every quote, and put quotes around cells that hold {separator!r}"
+        raise CgdaError(f"{path}: line {line}: {error}. {remedy}.") from error
     names = _column_names(header, spellings)
     if twice := [name for name in spellings if names.count(name) > 1]:
         raise CgdaError(f"{path}: has two {twice[0]} columns. Remove or rename one.")

@@ -87,12 +87,14 @@ def _find_records(source: Source) -> dict[str, list[Record]]:
     names = [FILE_FORMATS[Path(source.chosen).suffix.lower()]] if source.chosen else ["coco", "voc", "yolo", "csv"]
     found, errors = {}, []
     for name in names:
+        noted = len(source.problems)
         try:
             if records := READERS[name](source):
                 _require_an_image(source, records)
                 found[name] = records
         except CgdaError as error:
             errors.append(error)
+            del source.problems[noted:]  # the error says it all
     if with_boxes := {name: records for name, records in found.items() if True in _box_kinds(records)}:
         for name in sorted(found.keys() - with_boxes.keys()):
             source.note(found[name][0].file, "has no boxes, while other files do; left out.")
@@ -104,7 +106,7 @@ def _find_records(source: Source) -> dict[str, list[Record]]:
         return found
     refuse_other_kinds(source)
     if source.chosen:
-        raise CgdaError(f"{source.root / source.chosen}: no annotations were found through it. See docs/formats.md.")
+        raise CgdaError(f"{source.root / source.chosen}: leads to no annotations. Give the dataset's folder instead.")
     return {"folders": records} if (records := READERS["folders"](source)) else {}
 
 

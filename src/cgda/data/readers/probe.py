@@ -41,7 +41,7 @@ def probe(source: Source) -> pd.DataFrame:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the whole queue
     if not rows:
         raise CgdaError(f"{source.root}: none of its images can be read. {source.problems[-1]}")
-    return pd.DataFrame(rows, columns=list(FRAME_COLUMNS)).astype(FRAME_COLUMNS)
+    return pd.DataFrame(rows, columns=FRAME_COLUMNS)
 
 
 def _row(image: str, pixels: np.ndarray) -> tuple:

@@ -21,7 +21,7 @@ def read(source: Source, with_settings: bool) -> list[Record]:
         and not source.index.find(layout.stem(file), file)
     }
     records = []
-    for file, split, place in _places(source) if with_settings else ():
+    for file, split, place in sorted(set(_places(source))) if with_settings else ():
         if place in source.files:
             lists[place] = split
         else:

@@ -20,6 +20,7 @@ OTHER_KINDS = {
     "CreateML annotations": (".json", rb'"coordinates"\s*:\s*\{'),
 }
 FILES_SNIFFED = 50
+MASKS_NOTE = "holds segmentation masks, which are not used."
 
 
 def survey(root: Path, chosen: str = "", *, keep_masks: bool = False) -> Source:
@@ -42,9 +43,6 @@ def survey(root: Path, chosen: str = "", *, keep_masks: bool = False) -> Source:
     return source
 
 
-MASKS_NOTE = "holds segmentation masks, which are not used."
-
-
 def refuse_other_kinds(source: Source) -> None:
     """Call this when no reader found annotations: the folder may hold some of another kind."""
     for kind, (suffix, pattern) in OTHER_KINDS.items():
@@ -54,6 +52,8 @@ def refuse_other_kinds(source: Source) -> None:
     for problem in source.problems:
         if problem.message == MASKS_NOTE:
             raise unused_kind(source.root / problem.file, "segmentation masks without boxes")
+    for file in set(source.ending(".json", ".xml", ".csv", ".tsv")) - {problem.file for problem in source.problems}:
+        source.note(file, "is empty, or not in a format that cgda reads; left out.")
 
 
 def refuse_several_datasets(source: Source, records: list[Record]) -> None:

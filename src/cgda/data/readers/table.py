@@ -97,6 +97,7 @@ def _boxes(source: Source, file: str, table: pd.DataFrame) -> dict[int, list[Box
 
 def _corners(table: pd.DataFrame, source: Source, file: str) -> tuple[pd.DataFrame, pd.Series]:
     """Each row's corners, and whether its cells for them are all blank."""
+    choices: dict[tuple[str, ...], float | None]
     choices = {tuple(CORNERS): None, **{(*point, "width", "height"): origin for point, origin in ORIGINS.items()}}
     for columns, origin in choices.items():
         if set(columns) <= set(table):

@@ -40,7 +40,8 @@ def class_names(source: Source, settings: dict[str, dict[str, Any]]) -> dict[str
 def names_for(file: str, names: dict[str, dict[int, str]], root: Path) -> dict[int, str] | None:
     """The class names nearest to a label file."""
     depths = {other: (layout.shared_depth(other, file), -other.count("/")) for other in names}
-    nearest = [other for other in names if depths[other] == max(depths.values())]
+    best = max(depths.values(), default=None)
+    nearest = [other for other in names if depths[other] == best]
     for other in nearest:
         if names[other] != names[nearest[0]]:
             raise CgdaError(f"{root}: {nearest[0]} and {other} name different classes. Give the path of the right one.")
