@@ -45,16 +45,16 @@ def _scene(rng: np.random.Generator, length: int, night: bool) -> tuple[np.ndarr
         vehicles.append((label, _place(rng, scene, _vehicle(rng, label, night), length, cell)))
     for cell in cells[len(labels) :][: rng.integers(1, 5)]:
         _place(rng, scene, _clutter(rng), length, cell)
-    blur = rng.uniform(0.45, 0.7) * (LENGTHS["r1"] / length) ** 0.5
+    blur = rng.uniform(0.65, 1.05) * (LENGTHS["r1"] / length) ** 0.25
     signal = cv2.GaussianBlur(scene, (0, 0), blur) * rng.uniform(0.9, 1.4) + rng.normal(70 if night else 115, 8)
-    noise = rng.normal(0, rng.uniform(2, 4), scene.shape) + rng.normal(0, 1, SIZE)  # per pixel and per sensor column
+    noise = rng.normal(0, rng.uniform(3, 6), scene.shape) + rng.normal(0, 1, SIZE)  # per pixel and per sensor column
     return (signal + noise).clip(0, 255).astype(np.uint8), vehicles
 
 
 def _vehicle(rng: np.random.Generator, label: str, night: bool) -> np.ndarray:
     sprite = np.zeros((CANVAS, CANVAS, 2), np.float32)  # temperature and opacity
     hull = rng.uniform(20, 45) if night else rng.uniform(-20, 30)
-    gear = hull + rng.uniform(25, 60)  # friction heats it
+    gear = hull + rng.uniform(10, 55)  # friction heats it
     deck = int(rng.integers(38, 46))
     outline = [(0, 60), (rng.integers(0, 8), deck), (rng.integers(72, 94), deck), (95, 54), (92, 60)]
     cv2.fillPoly(sprite, [np.array(outline, np.int32)], (hull, 1))
@@ -66,12 +66,15 @@ def _vehicle(rng: np.random.Generator, label: str, night: bool) -> np.ndarray:
         cab = int(rng.integers(4, 50))
         cv2.rectangle(sprite, (cab, deck - int(rng.integers(6, 16))), (cab + 32, deck), (hull - 6, 1), -1)
     if label == "tracked":
-        cv2.line(sprite, (10, 65), (85, 65), ((hull + gear) / 2, 1), 16)
-        axles, radius = int(rng.integers(5, 8)), 6
+        cv2.line(sprite, (10, 65), (85, 65), (rng.uniform(hull, gear), 1), 16)
+        axles, radius = int(rng.integers(4, 8)), 7
     else:
-        axles, radius = int(rng.integers(2, 5)), 9
+        cv2.line(sprite, (14, 62), (81, 62), (hull, 1), int(rng.integers(4, 16)))  # the chassis
+        axles, radius = int(rng.integers(2, 6)), 9
     for x in np.linspace(14, 81, axles):
         cv2.circle(sprite, (int(x), 65), radius, (gear, 1), -1)
+    if rng.random() < 0.45:  # side skirts
+        cv2.rectangle(sprite, (4, 54), (91, int(rng.integers(62, 69))), (hull, 1), -1)
     engine = (int(rng.choice([14, 76])), deck + 8)
     cv2.ellipse(sprite, engine, (10, 6), 0, 0, 360, (hull + rng.uniform(0, 70), 1), -1)
     return sprite
