@@ -27,12 +27,14 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
     """The network that `detector.model` names. One that is to be trained gets a single class."""
     remedy = "Name a YOLO architecture such as yolov8n.yaml, or the path of a YOLO detector's .pt file."
     with _explained(f"detector.model {model!r}", f"{remedy} Nothing is downloaded."):
-        architecture, weights = _read_pt(Path(model)) if model.endswith(".pt") else (read_architecture(model), {})
-        if weights:
+        if model.endswith(".pt"):
+            architecture, weights = _read_pt(Path(model))
             whole = build_network(architecture)
             whole.load_state_dict(weights)  # also refuses weights that don't fit their own architecture
             if not to_train:
                 return whole
+        else:
+            architecture, weights = read_architecture(model), {}
         network = build_network(architecture.model_copy(update={"nc": 1}), seed)
     # Only the layers that score classes change shape, and they start afresh.
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
