@@ -36,6 +36,7 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
         else:
             architecture, weights = read_architecture(model), {}
         network = build_network(architecture.model_copy(update={"nc": 1}), seed)
+    _start_with_small_boxes(network.model[-1])
     # Only the layers that score classes change shape, and they start afresh.
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     network.load_state_dict({name: w for name, w in weights.items() if w.shape == shapes[name]}, strict=False)
@@ -55,6 +56,12 @@ def load_detector(folder: Path) -> tuple[Any, int]:
         network = build_network(description.architecture)
         network.load_state_dict(load_file(folder / WEIGHTS))
     return network, description.size
+
+
+def _start_with_small_boxes(head: Any) -> None:
+    """ultralytics starts boxes 15 strides wide. Its loss weighs a target by overlap, so small ones teach little."""
+    for level in head.cv2:
+        level[-1].bias.data -= torch.arange(head.reg_max).repeat(4) / 2  # about 3 strides wide
 
 
 class _Inert(torch.nn.Module):
