@@ -38,7 +38,7 @@ class Source(Section):
 
 
 class Data(Section):
-    path: str = key("data/source", "the dataset: a folder or an annotation file; never changed")
+    path: str | None = key(None, "your dataset, a folder or an annotation file; null: the source above")
     unlabelled: str | None = key(None, "a folder of further images without labels")
     corrections: Names = key((), "COCO files that label frames from `cgda suggest`")
     classes: dict[str, Names] = key({}, "class: [labels in the data]; {} keeps the labels as they are")

@@ -14,10 +14,13 @@ from cgda.data.pools import CropSpec, Pool
 from cgda.training.draws import Draws
 from cgda.training.feed import Feed
 from cgda.training.loop import Learner
-from cgda.training.updates import follow, frozen_copy
+from cgda.training.updates import cosine, follow, frozen_copy, make_optimiser
 
-LATENT = 128
-CHUNK = 250
+LATENT = 64
+ANCHORS = 4096
+CHUNK = 256
+NEIGHBOURHOOD = 32
+LEARNING_RATE = 2e-3
 
 
 class Decoder(nn.Module):
@@ -56,43 +59,75 @@ class Encoder(nn.Module):
 
 
 class ImageModel(nn.Module):
-    """A generator's weights: a decoder, its moving average, and an encoder or discriminator."""
+    """An encoder, a decoder with its moving average, and a prior fitted to the training images' codes.
 
-    def __init__(self, spec: CropSpec, width: int, encoder_outputs: int) -> None:
+    A few hundred images cover so little of a standard normal prior that its samples decode to blobs.
+    """
+
+    anchors: Tensor
+
+    def __init__(self, spec: CropSpec, width: int) -> None:
         super().__init__()
         self.spec = spec
-        self.decoder, self.encoder = Decoder(spec, width), Encoder(spec, width, encoder_outputs)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.decoder, self.encoder = Decoder(spec, width), Encoder(spec, width, 2 * LATENT)
         self.average = frozen_copy(self.decoder)
+        self.register_buffer("anchors", torch.zeros(ANCHORS, LATENT))
 
     def make_optimisers(self) -> list[torch.optim.Optimizer]:
+        return [make_optimiser("adamw", nn.ModuleList([self.encoder, self.decoder]), LEARNING_RATE, betas=(0.7, 0.99))]
+
+    def update(self, real: Tensor, learner: Learner, lr: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError
 
-    def update(self, real: Tensor, learner: Learner, progress: Tensor) -> dict[str, Tensor]:
-        raise NotImplementedError
+    def encode(self, images: Tensor) -> Tensor:
+        return self.encoder(images)[:, :LATENT]
 
-    def prior(self, count: int, draws: Draws) -> Tensor:
-        return draws.normal(count, LATENT)
+    @torch.no_grad()
+    def fit_prior(self, feed: Feed) -> None:
+        for anchors in self.anchors.split(CHUNK):
+            anchors.copy_(self.encode(mirrored(feed.draw(len(anchors))[0], feed.draws)))
+
+    @torch.no_grad()
+    def reconstruct(self, crops: Tensor) -> Tensor:
+        return to_bytes(self.average(self.encode(crops / 255)) * 255)
 
     @torch.no_grad()
     def sample(self, count: int, draws: Draws) -> Iterator[np.ndarray]:
         """Batches of 8-bit images. Whole chunks are drawn, so fewer samples are a prefix of more."""
         for start in range(0, count, CHUNK):
-            yield to_bytes(self.average(self.prior(CHUNK, draws)) * 255)[: count - start].cpu().numpy()
+            groups = self.anchors[draws.integers(ANCHORS, CHUNK)].split(NEIGHBOURHOOD)
+            codes = torch.cat([between_neighbours(group, draws) for group in groups])
+            yield to_bytes(self.average(codes) * 255)[: count - start].cpu().numpy()
+
+
+def between_neighbours(codes: Tensor, draws: Draws) -> Tensor:
+    """The prior: each code moved part of the way to its nearest other, plus noise in proportion to their spread."""
+    distances = (codes[:, None] - codes).square().sum(2)
+    nearest = distances.masked_fill(distances <= 1e-3 * distances.mean(), torch.inf).argmin(1)
+    noise = draws.normal(*codes.shape) * 0.25 * (distances.mean() / (2 * LATENT)).sqrt()
+    return codes.lerp(codes[nearest], draws.uniform(len(codes), 1, low=0.25, high=0.5)) + noise
+
+
+def mirrored(images: Tensor, draws: Draws) -> Tensor:
+    return torch.where(draws.chance(0.5, len(images), 1, 1, 1), images.flip(3), images)
 
 
 class GeneratorLearner(Learner):
     def __init__(self, model: ImageModel, pool: Pool, steps: int, settings: Generator, device: torch.device) -> None:
         super().__init__(steps, settings.batch, Draws(settings.seed, device))
-        self.model = model.to(device)
+        self.model = model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimisers, self.feeds = model.make_optimisers(), [Feed(pool, self.draws)]
 
     def learn(self, progress: Tensor) -> dict[str, Tensor]:
-        real, _ = self.feeds[0].draw(self.batch)
-        real = torch.where(self.draws.chance(0.5, self.batch, 1, 1, 1), real.flip(3), real)
-        losses = self.model.update(real, self, progress)
+        real = mirrored(self.feeds[0].draw(self.batch)[0], self.draws)
+        losses = self.model.update(real, self, LEARNING_RATE * cosine(progress, warmup=0.05))
         follow(self.model.average, self.model.decoder, self.steps // 4 + 1)
         return losses
+
+    def review(self, step: int) -> dict[str, float]:
+        if step == self.steps:
+            self.model.fit_prior(self.feeds[0])
+        return {}
 
 
 def _widths(spec: CropSpec, width: int) -> list[int]:

@@ -1,41 +1,49 @@
-"""DCGAN (Radford et al., 2016), with differentiable augmentation (Zhao et al., 2020) for small data."""
+"""DCGAN (Radford et al., 2016), made for small data.
+
+The discriminator sees images only through a differentiable augmentation (Zhao et al., 2020), and the generator must
+also reconstruct the real images from their codes, so it cannot drop any of them.
+"""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import l1_loss, softplus
 
 from cgda.data.pools import CropSpec
-from cgda.generators.base import ImageModel
+from cgda.generators.base import LEARNING_RATE, Encoder, ImageModel, between_neighbours
 from cgda.training.augment import cut_out, shift
 from cgda.training.devices import mixed_precision
 from cgda.training.draws import Draws
 from cgda.training.loop import Learner
 from cgda.training.updates import descend, make_optimiser
 
-LEARNING_RATE = 1e-3
+RECONSTRUCTION = 30
 
 
 class DCGAN(ImageModel):
     def __init__(self, spec: CropSpec, width: int) -> None:
-        super().__init__(spec, width, encoder_outputs=1)
+        super().__init__(spec, width)
+        self.discriminator = Encoder(spec, width, 1)
 
     def make_optimisers(self) -> list[torch.optim.Optimizer]:
-        return [make_optimiser("adamw", part, LEARNING_RATE, betas=(0.5, 0.99)) for part in (self.encoder, self.decoder)]
+        return [*super().make_optimisers(), make_optimiser("adamw", self.discriminator, LEARNING_RATE, betas=(0.5, 0.99))]
 
-    def update(self, real: Tensor, learner: Learner, progress: Tensor) -> dict[str, Tensor]:
-        draws, (for_discriminator, for_generator) = learner.draws, learner.optimisers
+    def update(self, real: Tensor, learner: Learner, lr: Tensor) -> dict[str, Tensor]:
+        draws, (for_generator, for_discriminator) = learner.draws, learner.optimisers
         with mixed_precision(draws.device):
-            fake = _disguise(self.decoder(self.prior(len(real), draws)), draws)
-            real_scores, fake_scores = self.encoder(torch.cat([_disguise(real, draws), fake.detach()])).chunk(2)
+            codes = self.encode(real)
+            rebuilt, fake = self.decoder(torch.cat([codes, between_neighbours(codes.detach(), draws)])).chunk(2)
+            fake = _disguise(fake, draws)
+            real_scores, fake_scores = self.discriminator(torch.cat([_disguise(real, draws), fake.detach()])).chunk(2)
         discriminator_loss = softplus(-real_scores).mean() + softplus(fake_scores).mean()
-        descend(for_discriminator, discriminator_loss)
+        descend(for_discriminator, discriminator_loss, lr)
         with mixed_precision(draws.device):
-            generator_loss = softplus(-self.encoder(fake)).mean()
-        descend(for_generator, generator_loss)
-        return {"loss": generator_loss, "discriminator_loss": discriminator_loss}
+            adversarial = softplus(-self.discriminator(fake)).mean()
+        error = l1_loss(rebuilt, real)
+        loss = adversarial + RECONSTRUCTION * error
+        descend(for_generator, loss, lr)
+        return {"loss": loss, "discriminator_loss": discriminator_loss, "reconstruction_error": error}
 
 
 def _disguise(images: Tensor, draws: Draws) -> Tensor:
-    """The discriminator sees real and fake images only through this, so it cannot learn a small set by heart."""
-    brightness = draws.uniform(len(images), 1, 1, 1, low=-0.1, high=0.1)
-    return cut_out(shift(images + brightness, draws), draws, 0.5)
+    brightness = draws.uniform(len(images), 1, 1, 1, low=-0.05, high=0.05)
+    return cut_out(shift(images + brightness, draws), draws, 0.3)

@@ -1,0 +1,2 @@
+# The environment of `mlflow run`
+dependencies: [-r requirements.txt]

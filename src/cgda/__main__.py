@@ -1,0 +1,3 @@
+from cgda.cli import main
+
+main()

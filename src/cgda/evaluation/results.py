@@ -1,0 +1,82 @@
+"""From every run's test logits to the figures of a fold: arms, claims, sweeps and the model to deliver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cgda.arms import CLAIMS
+from cgda.evaluation.calibration import calibration_error
+from cgda.evaluation.intervals import Bootstrap, contrast, interval
+from cgda.evaluation.metrics import METRICS, merit, relative_auc, score
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One model's scores. Choices may look at `validation` and `fault` only."""
+
+    validation: dict[str, float]
+    fault: str | None
+    logits: np.ndarray
+    labels: np.ndarray
+
+    @cached_property
+    def test(self) -> dict[str, float]:
+        return score(self.logits, self.labels) | {"calibration_error": calibration_error(self.logits, self.labels)}
+
+
+def mean_validation(seeds: Sequence[Outcome]) -> dict[str, float]:
+    return _mean([outcome.validation for outcome in seeds])
+
+
+def best_on_validation(candidates: dict[str, list[Outcome]]) -> str | None:
+    """The candidate whose sound runs score best; None if every run collapsed or diverged."""
+    sound = {name: kept for name, seeds in candidates.items() if (kept := [seed for seed in seeds if not seed.fault])}
+    return max(sound, key=lambda name: merit(mean_validation(sound[name])), default=None)
+
+
+def best_seed(seeds: Sequence[Outcome]) -> Outcome:
+    return max((seed for seed in seeds if not seed.fault), key=lambda seed: merit(seed.validation))
+
+
+def summarise(seeds: Sequence[Outcome], baseline_auc: float) -> dict[str, Any]:
+    """Means over seeds."""
+    test, validation = _mean([outcome.test for outcome in seeds]), mean_validation(seeds)
+    return {
+        **test,
+        "relative_auc": relative_auc(test["auc"], baseline_auc),
+        **{f"validation_{name}": value for name, value in validation.items()},
+    }
+
+
+def compare(arms: dict[str, list[Outcome]], units: np.ndarray) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Each arm's figures with their intervals, and each claim whose arm and control both ran."""
+    baseline = arms["baseline"]
+    bootstrap = Bootstrap(baseline[0].labels, units, len(baseline))
+    draws = {arm: bootstrap.draws([outcome.logits for outcome in seeds]) for arm, seeds in arms.items()}
+    baseline_auc = _mean([outcome.test for outcome in baseline])["auc"]
+    figures = {
+        arm: summarise(seeds, baseline_auc)
+        | {
+            "intervals": {metric: interval(draws[arm][metric]) for metric in METRICS},
+            "by_seed": [outcome.test for outcome in seeds],
+            "faults": [outcome.fault for outcome in seeds if outcome.fault],
+        }
+        for arm, seeds in arms.items()
+    }
+    claims = [
+        {"step": step, "arm": arm, "control": control}
+        | {
+            metric: contrast(figures[arm][metric] - figures[control][metric], draws[arm][metric] - draws[control][metric])
+            for metric in METRICS
+        }
+        for step, arm, control in CLAIMS
+        if arm in arms and control in arms
+    ]
+    return figures, claims
+
+
+def _mean(scores: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}

@@ -1,0 +1,54 @@
+"""Reading a workspace's frames, and cutting them into pools."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cgda.config import Config
+from cgda.data.images import decode
+from cgda.data.pools import CropSpec
+from cgda.pipeline.layout import EXTRA, dataset_path, user_path
+from cgda.storage import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Frames and those of their boxes that may be seen. `root` leads from data.path to the images' folder."""
+
+    table: pd.DataFrame
+    boxes: pd.DataFrame
+    root: str
+    whole_images: bool
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        tables = (pd.read_parquet(folder / f"{name}.parquet") for name in ("frames", "boxes"))
+        return cls(*tables, **read_json(folder / "frames.json"))  # type: ignore[call-arg]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "frames.json", {"root": self.root, "whole_images": self.whole_images})
+        self.table.to_parquet(folder / "frames.parquet", index=False)
+        self.boxes.to_parquet(folder / "boxes.parquet", index=False)
+
+    def path(self, image: str, config: Config) -> Path:
+        if config.data.unlabelled and image.startswith(EXTRA):
+            return user_path(config.data.unlabelled) / image.removeprefix(EXTRA)
+        base = dataset_path(config)
+        return (base.parent if base.is_file() else base) / self.root / image
+
+    def read(self, images: Iterable[str], config: Config) -> Iterator[np.ndarray]:
+        """The decoded images in order, a few at a time on several threads."""
+        paths = (self.path(image, config) for image in images)
+        with ThreadPoolExecutor(8) as threads:
+            while chunk := list(islice(paths, 32)):
+                yield from threads.map(decode, chunk)
+
+
+def read_spec(partition: Path) -> CropSpec:
+    return CropSpec(**read_json(partition / "spec.json"))

@@ -1,0 +1,33 @@
+"""What one training run did. It lives in a file, so that MLflow can be told again when DVC skips the stage."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cgda.storage import read_json, write_json
+
+
+@dataclass
+class Record:
+    name: str
+    stage: str
+    seed: int
+    key: str
+    params: dict[str, Any]
+    inputs: dict[str, str]
+    history: list[tuple[int, dict[str, float]]] = field(default_factory=list)
+    validation: dict[str, float] = field(default_factory=dict)
+    fault: str | None = None  # "diverged" or "collapsed"
+
+    @property
+    def folder(self) -> Path:
+        """Below its stage's output."""
+        return Path(self.name.replace(" ", "_"), f"seed{self.seed}")
+
+    def save(self, output: Path) -> None:
+        write_json(output / self.folder / "run.json", asdict(self))
+
+
+def read_records(output: Path) -> list[Record]:
+    """DVC empties an output before its stage runs, so none of these is left from other parameters."""
+    return [Record(**read_json(file)) for file in sorted(output.glob("*/seed*/run.json"))]

@@ -1,0 +1,147 @@
+"""Running one stage of dvc.yaml: its inputs, its checkpoints, and outputs that appear whole or not at all."""
+
+import importlib
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+from filelock import FileLock
+
+from cgda import params
+from cgda.config import Config
+from cgda.errors import CgdaError
+from cgda.pipeline.layout import PARAMS, PRIVATE, WORK
+from cgda.pipeline.orphans import exit_with_dvc
+from cgda.pipeline.records import Record
+from cgda.pipeline.stages import STAGES
+from cgda.progress import console
+from cgda.storage import digest, read_json, write_json
+
+if TYPE_CHECKING:
+    import torch
+
+    from cgda.pipeline.tracking import Tracker
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    fold: str
+    config: Config
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}@{self.fold}" if self.fold else self.name
+
+    def input(self, stage: str) -> Path:
+        """Another stage's output for this fold."""
+        return WORK / stage / self.fold
+
+    @property
+    def out(self) -> Path:
+        """Where to write this stage's own folder."""
+        return self.staged(self.input(self.name))
+
+    def staged(self, output: Path) -> Path:
+        """The folder to write in place of `output`. It is moved there once the stage has succeeded."""
+        folder = PRIVATE / "unfinished" / self.title / output
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @cached_property
+    def plan(self) -> dict[str, Any]:
+        file = WORK / "plan" / f"{self.name}.json"
+        return read_json(file) if file in self.declared("deps") else {"needed": True}
+
+    @cached_property
+    def device(self) -> "torch.device":
+        from cgda.training.devices import resolve_device
+
+        device = resolve_device(self.config.device)
+        console.print(f"  device={device.type}", style="dim")
+        return device
+
+    @cached_property
+    def tracker(self) -> "Tracker":
+        from cgda.pipeline.tracking import Tracker
+
+        return Tracker(self.config, self.fold)
+
+    @cached_property
+    def input_hashes(self) -> dict[str, str]:
+        """DVC's hash of each dependency, which the stage that made it has just recorded."""
+        stages = _read_yaml(Path("dvc.lock"))["stages"].values()
+        recorded = {out["path"]: out.get("md5", "") for stage in stages for out in stage.get("outs", ())}
+        return {path.as_posix(): recorded[path.as_posix()] for path in self.declared("deps")}
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the stage's parameters, inputs and code."""
+        values = self.config.model_dump(mode="json")
+        used = [reduce(dict.__getitem__, name.split("."), values) for name in self._entries("params")]
+        return digest([self.title, used, self.input_hashes, self.device.type])
+
+    @cached_property
+    def checkpoints(self) -> Path:
+        """A folder that outlives a killed run, for exactly these parameters, inputs and code."""
+        folder = PRIVATE / "checkpoints" / self.title / self.key
+        for other in folder.parent.glob("*"):
+            if other != folder:
+                shutil.rmtree(other)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def record(self, name: str, seed: int, settings: dict[str, Any]) -> Record:
+        facts = {"fold": self.fold, "stage": self.name, "seed": seed, "device": self.device.type}
+        return Record(name, self.name, seed, f"{self.key}/{name}/{seed}", facts | settings, self.input_hashes)
+
+    def declared(self, *kinds: str) -> list[Path]:
+        return [Path(entry) for kind in kinds for entry in self._entries(kind)]
+
+    def _entries(self, kind: str) -> list[str]:
+        entries = [entry if isinstance(entry, str) else next(iter(entry)) for entry in self._definition.get(kind, ())]
+        return [entry.replace("${key}", self.fold) for entry in entries]
+
+    @cached_property
+    def _definition(self) -> dict[str, Any]:
+        definition = _read_yaml(Path("dvc.yaml"))["stages"][self.name]
+        return definition.get("do", definition)
+
+
+def run_stage(name: str, fold: str) -> None:
+    stage = Stage(name, fold, params.load(PARAMS))
+    if name not in STAGES or (fold and fold not in stage.config.folds):
+        raise CgdaError(f"There is no stage {stage.title}. `dvc stage list` shows them.")
+    exit_with_dvc()
+    unfinished = PRIVATE / "unfinished" / stage.title
+    with FileLock(PRIVATE / "locks" / stage.title):
+        shutil.rmtree(unfinished, ignore_errors=True)
+        outputs = stage.declared("outs", "metrics", "plots")
+        if stage.plan["needed"]:
+            if name not in ("plan", "files"):
+                console.print(stage.title, style="bold")
+            getattr(importlib.import_module(f"cgda.pipeline.stages.{STAGES[name]}"), name)(stage)
+        for output in outputs:
+            if not (unfinished / output).exists() or _is_empty(unfinished / output):
+                write_json(unfinished / output / "unused.json", "params.yaml asks for nothing here")
+            _replace(unfinished / output, output)
+        for folder in (unfinished, PRIVATE / "checkpoints" / stage.title):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_dir() and not any(files for _, _, files in os.walk(path))
+
+
+def _replace(finished: Path, output: Path) -> None:
+    shutil.rmtree(output, ignore_errors=True)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(finished, output)
+
+
+def _read_yaml(path: Path) -> Any:
+    return yaml.load(path.read_bytes(), yaml.CSafeLoader)

@@ -1,0 +1,46 @@
+"""Hashes of the files that params.yaml names, so that stages depend on them wherever they lie."""
+
+import hashlib
+from pathlib import Path
+
+from cgda.data.files import walk
+from cgda.errors import CgdaError
+from cgda.pipeline.layout import dataset_path, detections_path, user_path
+from cgda.pipeline.stage import Stage
+from cgda.storage import digest, write_json
+
+
+def files(stage: Stage) -> None:
+    config = stage.config
+    folders = [dataset_path(config), *([user_path(config.data.unlabelled)] if config.data.unlabelled else [])]
+    hashes = {
+        "dataset": [_listing(path) for path in folders],
+        "corrections": [_content(user_path(file), "data.corrections") for file in config.data.corrections],
+        "split": config.split.file and _content(user_path(config.split.file), "split.file"),
+        "detector": _content(user_path(config.detector.model or "")),
+        "weights": _content(user_path(config.train.weights or "")),
+        "recommended_weights": _content(user_path(config.recommended.weights or "")),
+        "detections": [_content(path) for fold in config.folds if (path := detections_path(config, fold))],
+    }
+    for name, value in hashes.items():
+        write_json(stage.out / f"{name}.json", value)
+
+
+def _listing(path: Path) -> str:
+    """Sizes and times only: the next stage reads the content, and its output changes only if that has."""
+    from cgda.data.layout import ANNOTATION_FOLDERS
+
+    if path.is_file():  # its images lie beside it, or beside its folder
+        folder = path.absolute().parent
+        path = folder.parent if folder.name.lower() in ANNOTATION_FOLDERS else folder
+    states = [(str(file), file.stat()) for file in walk(path) if file.exists()]
+    return digest([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
+
+
+def _content(path: Path, required_by: str | None = None) -> str | None:
+    if not path.is_file():
+        if required_by:
+            raise CgdaError(f"{required_by}: {path} does not exist. Correct it in params.yaml.")
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,53 @@
+"""The arms that train on generated images."""
+
+import numpy as np
+
+from cgda.data.pools import Pool
+from cgda.generators import new_generator
+from cgda.generators.vae import VAE
+from cgda.pipeline.guidance import guided_afresh, hard_pool, read_gamma, reference_model, train_generator
+from cgda.pipeline.records import Record, read_records
+from cgda.pipeline.stage import Stage
+from cgda.pipeline.trials import Trial, crop_pools, load_model, run_planned_arms, run_trials
+from cgda.training.inference import over_pool
+
+
+def semi_supervised(stage: Stage) -> None:
+    folders = {name: stage.input("synthetic") / name for name in ("synthetic", "unguided")}
+    generated = {name: Pool.open(folder) if folder.is_dir() else None for name, folder in folders.items()}
+    run_planned_arms(stage, {**crop_pools(stage), **generated}, gamma=read_gamma(stage))
+
+
+def reconstructions(stage: Stage) -> None:
+    """These arms need an encoder, so they train a VAE whichever generator the others use."""
+    pools, hard, rebuilt = crop_pools(stage), hard_pool(stage), None
+    if hard:
+        settings = stage.config.generator.model_copy(update={"kind": "vae"})
+        model = new_generator(settings, hard.spec)
+        assert isinstance(model, VAE)
+        train_generator(stage, "pretrain for reconstructions", model, pools["d_l"], settings.pretrain_steps, settings)
+        train_generator(stage, "finetune for reconstructions", model, hard, settings.finetune_steps, settings)
+        rebuilt = Pool.of(hard.spec, over_pool(model.reconstruct, hard, stage.device), "reconstruction", hard.labels)
+        rebuilt.save(stage.out / "images")
+    run_planned_arms(stage, {**pools, "reconstructions": rebuilt}, gamma=read_gamma(stage))
+
+
+def iterations(stage: Stage) -> None:
+    """Each iteration's model is the next one's reference, and a fresh classifier is trained."""
+    pools, settings = crop_pools(stage), stage.config.iterations
+    previous = [record for record in read_records(stage.input("semi_supervised")) if record.name == "cgda"]
+    if not previous:
+        run_planned_arms(stage, {**pools, "synthetic": None})
+        return
+    judge = reference_model(stage, "semi_supervised", "cgda")
+    for iteration in range(2, settings.count + 1):
+        name = f"cgda_iter{iteration}"
+        images, gamma = guided_afresh(stage, name, judge, stage.config.hard.gamma)
+        records = run_trials(stage, [Trial("cgda", {**pools, "synthetic": images}, {"arm": name, "gamma": gamma}, name)])
+        if not records or records[0].fault == "diverged" or (settings.stop_early and _auc(records) <= _auc(previous)):
+            return
+        judge, previous = load_model(stage, stage.out, records[0]), records
+
+
+def _auc(records: list[Record]) -> float:
+    return float(np.mean([record.validation["auc"] for record in records]))

@@ -1,0 +1,107 @@
+"""A small file for each stage: is it needed, which arms does it run, and a hash of the code that it imports.
+
+A stage depends on its file, so a change of `arms` or of the code reruns only the stages that it touches.
+"""
+
+import ast
+import hashlib
+from functools import cache
+from pathlib import Path
+
+import cgda
+from cgda.arms import ARMS
+from cgda.config import Config
+from cgda.errors import CgdaError
+from cgda.pipeline.layout import OUTPUTS, user_path
+from cgda.pipeline.stage import Stage
+from cgda.pipeline.stages import STAGES
+from cgda.storage import digest, write_json
+
+PACKAGE = Path(cgda.__file__).parent
+BYSTANDERS = {"cgda", "cgda.progress", "cgda.pipeline.tracking", "cgda.pipeline.orphans"}  # they change no result
+
+
+def plan(stage: Stage) -> None:
+    config = stage.config
+    check_paths(config)
+    arms = {"baseline", "detector_labels", *config.arms}
+    if "cgda_iter2" in arms or config.sweeps.choose:
+        arms.add("cgda")
+    needed = needed_stages(config, arms)
+    for output in stage.declared("outs"):
+        name = output.stem
+        own_arms = [arm for arm in ARMS if arm in arms and ARMS[arm].stage == name]
+        entry = {"needed": needed.get(name, True), "arms": own_arms}
+        if name == "synthetic":
+            entry["unguided"] = "unguided" in arms
+        if entry["needed"]:
+            entry["code"] = code_hash(f"cgda.pipeline.stages.{STAGES[name]}")
+        write_json(stage.out / output.name, entry)
+
+
+def needed_stages(config: Config, arms: set[str]) -> dict[str, bool]:
+    needed = {arm.stage: False for arm in ARMS.values()} | {ARMS[arm].stage: True for arm in arms}
+    needed |= {f"sweep_{name}": bool(getattr(config.sweeps, name)) for name in ("k", "gamma", "beta")}
+    needed["source"] = config.data.path is None
+    needed["detector"] = bool(config.detector.model) and not config.detector.detections
+    needed["recommended_crops"] = needed["recommended"]
+    needed["synthetic"] = needed["semi_supervised"]
+    needed["finetune"] = needed["synthetic"] or needed["sweep_k"]
+    needed["pretrain"] = needed["finetune"] or needed["sweep_gamma"]
+    return needed
+
+
+def check_paths(config: Config) -> None:
+    if config.data.path is None and config.source.name == "own":
+        raise CgdaError("params.yaml names no data. Set data.path to your dataset.")
+    named = {
+        "data.path": config.data.path,
+        "data.unlabelled": config.data.unlabelled,
+        "source.location": config.source.location,
+        "split.file": config.split.file,
+        "detector.model": config.detector.model,
+        "detector.detections": config.detector.detections,
+        "train.weights": config.train.weights,
+        "recommended.weights": config.recommended.weights,
+    }
+    for key, name in [*named.items(), *(("data.corrections", file) for file in config.data.corrections)]:
+        for output in OUTPUTS:
+            if name and user_path(name).resolve().is_relative_to(output.resolve()):
+                raise CgdaError(f"{key}: {name} lies in {output}/, which the pipeline overwrites. Move it elsewhere.")
+        if name and key in ("data.path", "data.unlabelled") and Path.cwd().samefile(_existing(key, name)):
+            raise CgdaError(f"{key} is the workspace itself, so outputs would be read as data. Name a sub-folder.")
+
+
+def _existing(key: str, name: str) -> Path:
+    if not user_path(name).exists():
+        raise CgdaError(f"{key}: {name} does not exist. Correct it in params.yaml.")
+    return user_path(name)
+
+
+def code_hash(module: str) -> str:
+    reached, queue = set(), [module]
+    while queue:
+        if (name := queue.pop()) not in reached and name not in BYSTANDERS and (file := _file(name)):
+            reached.add(name)
+            queue += [name.rpartition(".")[0], *_read(file)[1]]
+    return digest([_read(file)[0] for name in sorted(reached) if (file := _file(name))])
+
+
+@cache
+def _file(module: str) -> Path | None:
+    path = PACKAGE.parent.joinpath(*module.split("."))
+    return next((file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), None)
+
+
+@cache
+def _read(file: Path) -> tuple[str, list[str]]:
+    """A hash of the module, and the cgda modules that it imports. A package's hash covers its templates."""
+    source = file.read_bytes()
+    assets = sorted(file.parent.glob("templates/*")) if file.name == "__init__.py" else []
+    imports = [
+        name
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.partition(".")[0] == "cgda"
+        for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+    ]
+    return hashlib.sha256(source + b"".join(asset.read_bytes() for asset in assets)).hexdigest(), imports

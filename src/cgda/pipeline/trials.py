@@ -1,0 +1,90 @@
+"""Training a stage's arms: a job for each seed, tracked as it runs and saved as it ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cgda.classifier import Classifier
+from cgda.config import Config
+from cgda.data.pools import Pool
+from cgda.evaluation.metrics import has_collapsed, predicted_shares, score
+from cgda.experiment import Pools, make_job, split_training
+from cgda.pipeline.executor import execute
+from cgda.pipeline.records import Record
+from cgda.pipeline.stage import Stage
+from cgda.progress import console
+from cgda.storage import write_json
+from cgda.training.jobs import Job
+
+NO_HARD_SET = "the reference model left no sample to select; raise hard.gamma or label more reference frames"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An arm on these pools. A sweep's point also has a name, and may have a configuration of its own."""
+
+    arm: str
+    pools: Pools
+    facts: dict[str, Any] = field(default_factory=dict)
+    name: str | None = None
+    config: Config | None = None
+
+
+def crop_pools(stage: Stage, crops: str = "crops") -> dict[str, Pool]:
+    folder = stage.input(crops)
+    return split_training(Pool.open(folder / "training")) | {"validation": Pool.open(folder / "validation")}
+
+
+def reference_pool(stage: Stage, crops: str = "crops") -> Pool:
+    return Pool.open(stage.input(crops) / "reference")
+
+
+def run_planned_arms(stage: Stage, pools: Pools, **facts: Any) -> None:
+    run_trials(stage, [Trial(arm, pools, facts) for arm in stage.plan["arms"]])
+
+
+def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[Record]:
+    jobs, records = [], []
+    for trial in trials:
+        name = trial.name or trial.arm
+        for seed in dict.fromkeys(stage.config.train.seeds):
+            if job := make_job(trial.arm, trial.pools, trial.config or stage.config, seed):
+                jobs.append(job)
+                records.append(stage.record(name, seed, _describe(trial, job)))
+            else:
+                write_json(stage.out / name.replace(" ", "_") / "skipped.json", {name: NO_HARD_SET})
+    with stage.tracker.watching(records) as logs:
+        for position, trained in execute(jobs, [record.name for record in records], logs, stage):
+            record, logits, labels = records[position], trained.validation_logits, jobs[position].validation.labels
+            record.history = trained.history
+            record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
+            record.fault = "diverged" if trained.diverged else "collapsed" if has_collapsed(logits, labels) else None
+            trained.classifier.save(stage.out / record.folder)
+            record.save(stage.out)
+            stage.tracker.finish(record)
+            fault = f", {record.fault}" if record.fault else ""
+            console.print(f"  {record.name}, seed {record.seed}: validation AUC {record.validation['auc']:.3f}{fault}")
+    return records
+
+
+def load_model(stage: Stage, output: Path, record: Record) -> Classifier:
+    return Classifier.load(output / record.folder, stage.device)
+
+
+def _describe(trial: Trial, job: Job) -> dict[str, Any]:
+    """The same keys for every arm, so that runs line up in MLflow's compare view."""
+    spec, beta = job.labelled.spec, job.losses.beta
+    return {
+        "arm": trial.arm,
+        "method": job.method,
+        **job.training.model_dump(),
+        "size": spec.size,
+        "beta": (len(spec.classes) if beta == "classes" else beta) if job.method == "mixmatch" else None,
+        "k": len(job.unlabelled.only("synthetic")) if job.unlabelled else 0,
+        "gamma": None,
+        "labelled": len(job.labelled),
+        "unlabelled": len(job.unlabelled or ()),
+        "sweep": None,
+        "point": None,
+    } | trial.facts
