@@ -35,6 +35,7 @@ class Decoder(nn.Module):
         for inputs, outputs in pairwise([*widths, spec.channels]):
             layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)]
         self.layers = nn.Sequential(*layers)
+        nn.init.normal_(layers[-1].weight, std=0.02)  # start near grey: noise takes long to unlearn
 
     def forward(self, codes: Tensor) -> Tensor:
         seeds = self.project(codes).unflatten(1, self.seed_shape).contiguous(memory_format=torch.channels_last)
@@ -118,9 +119,9 @@ class GeneratorLearner(Learner):
         self.model = model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimisers, self.feeds = model.make_optimisers(), [Feed(pool, self.draws)]
 
-    def learn(self, progress: Tensor) -> dict[str, Tensor]:
+    def learn(self) -> dict[str, Tensor]:
         real = mirrored(self.feeds[0].draw(self.batch)[0], self.draws)
-        losses = self.model.update(real, self, LEARNING_RATE * cosine(progress, warmup=0.05))
+        losses = self.model.update(real, self, LEARNING_RATE * cosine(self.progress, warmup=0.05))
         follow(self.model.average, self.model.decoder, self.steps // 4 + 1)
         return losses
 

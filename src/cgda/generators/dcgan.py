@@ -1,25 +1,26 @@
 """DCGAN (Radford et al., 2016), made for small data.
 
 The discriminator sees images only through a differentiable augmentation (Zhao et al., 2020), and the generator must
-also reconstruct the real images from their codes, so it cannot drop any of them.
+also reconstruct the real images as a VAE's decoder does, so it cannot drop any of them.
 """
 
 import torch
 from torch import Tensor
-from torch.nn.functional import l1_loss, softplus
+from torch.nn.functional import softplus
 
 from cgda.data.pools import CropSpec
-from cgda.generators.base import LEARNING_RATE, Encoder, ImageModel, between_neighbours
+from cgda.generators.base import LEARNING_RATE, Encoder, between_neighbours
+from cgda.generators.vae import VAE, negative_elbo
 from cgda.training.augment import cut_out, shift
 from cgda.training.devices import mixed_precision
 from cgda.training.draws import Draws
 from cgda.training.loop import Learner
 from cgda.training.updates import descend, make_optimiser
 
-RECONSTRUCTION = 30
+ADVERSARIAL = 0.04
 
 
-class DCGAN(ImageModel):
+class DCGAN(VAE):
     def __init__(self, spec: CropSpec, width: int) -> None:
         super().__init__(spec, width)
         self.discriminator = Encoder(spec, width, 1)
@@ -30,7 +31,7 @@ class DCGAN(ImageModel):
     def update(self, real: Tensor, learner: Learner, lr: Tensor) -> dict[str, Tensor]:
         draws, (for_generator, for_discriminator) = learner.draws, learner.optimisers
         with mixed_precision(draws.device):
-            codes = self.encode(real)
+            codes, divergence = self.posterior(real, draws)
             rebuilt, fake = self.decoder(torch.cat([codes, between_neighbours(codes.detach(), draws)])).chunk(2)
             fake = _disguise(fake, draws)
             real_scores, fake_scores = self.discriminator(torch.cat([_disguise(real, draws), fake.detach()])).chunk(2)
@@ -38,10 +39,11 @@ class DCGAN(ImageModel):
         descend(for_discriminator, discriminator_loss, lr)
         with mixed_precision(draws.device):
             adversarial = softplus(-self.discriminator(fake)).mean()
-        error = l1_loss(rebuilt, real)
-        loss = adversarial + RECONSTRUCTION * error
+        losses = negative_elbo(rebuilt, real, divergence)
+        # The discriminator has a growing say: early on it only disturbs the reconstructions.
+        loss = losses["loss"] + ADVERSARIAL * learner.progress * adversarial
         descend(for_generator, loss, lr)
-        return {"loss": loss, "discriminator_loss": discriminator_loss, "reconstruction_error": error}
+        return losses | {"loss": loss, "discriminator_loss": discriminator_loss}
 
 
 def _disguise(images: Tensor, draws: Draws) -> Tensor:

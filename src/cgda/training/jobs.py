@@ -79,8 +79,8 @@ class ClassifierLearner(Learner):
         names = (training.augment, "shift", natural if training.augment == "shift" else training.augment)
         self.policies = [partial(POLICIES[name], draws=self.draws) for name in names]
 
-    def learn(self, progress: Tensor) -> dict[str, Tensor]:
-        training = self.job.training
+    def learn(self) -> dict[str, Tensor]:
+        training, progress = self.job.training, self.progress
         images, labels = self.feeds[0].draw(self.batch)
         unlabelled = self.feeds[1].draw(self.batch)[0] if self.method.semi_supervised else images[:0]
         batch = Batch(images, one_hot(labels, self.method.classes), unlabelled, progress, self.draws, *self.policies)

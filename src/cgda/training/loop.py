@@ -32,7 +32,11 @@ class Learner(nn.Module):
         self.feeds: list[Feed] = []
         self.register_buffer("count", torch.zeros((), dtype=torch.int64, device=draws.device))
 
-    def learn(self, progress: Tensor) -> dict[str, Tensor]:
+    @property
+    def progress(self) -> Tensor:
+        return self.count / self.steps
+
+    def learn(self) -> dict[str, Tensor]:
         """One update, at fixed shapes and with no read back to the host. Returns its losses."""
         raise NotImplementedError
 
@@ -41,7 +45,7 @@ class Learner(nn.Module):
         return {}
 
     def step(self) -> dict[str, Tensor]:
-        losses = self.learn(self.count / self.steps)
+        losses = self.learn()
         self.count += 1
         return {name: loss.detach() for name, loss in losses.items()}
 
