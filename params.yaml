@@ -7,7 +7,7 @@ source:
   location: null                  # git: the URL; cifar100, stl10: a folder with the archive (null downloads it)
   revision: null                  # git: the commit
   folder: .                       # git: the dataset's folder in the repository
-  frames_per_range: 80            # demo: simulated frames at each of the six ranges
+  frames_per_range: 100           # demo: simulated frames at each of the six ranges
   seed: 0                         # demo: the simulator's seed
 
 # The dataset
@@ -38,10 +38,10 @@ split:
 detector:
   model: yolov8n.yaml             # an ultralytics architecture, your .pt weights, or null for no detector
   detections: null                # a CSV of ready detections to use instead; {fold} stands for the fold
-  steps: 200                      # optimiser steps; 0 uses your weights as they are
-  batch: 8                        # frames per step
+  steps: 150                      # optimiser steps; 0 uses your weights as they are
+  batch: 4                        # frames per step
   size: 128                       # input side in pixels
-  lr: 0.002                       # AdamW learning rate
+  lr: 0.004                       # AdamW learning rate
   seed: 0                         # seed of the weights and the augmentation
   floor: 0.01                     # lowest confidence kept
 
@@ -121,6 +121,10 @@ recommended:
   method: supervised              # supervised, mixup, mixmatch, fixmatch or freematch
   size: 32                        # side of its own crops
   context: 1.5                    # as crops.context
+
+# The report
+report:
+  published: none                 # show the papers' figures for this dataset
 
 # MLflow
 tracking:

@@ -1,6 +1,5 @@
 """The `cgda` command. Each command imports what it needs, so that `--help` is quick."""
 
-import errno
 import json
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cgda.errors import CgdaError
+from cgda.errors import CgdaError, explain
 
 app = typer.Typer(
     help="Build an image classifier from a few labels.",
@@ -68,16 +67,13 @@ def run(
 @app.command(hidden=True)
 def stage(name: str, fold: Annotated[str, Argument()] = "") -> None:
     """Run one stage. DVC calls this."""
-    from cgda.pipeline.stage import run_stage
+    from cgda.pipeline.worker import run_for_dvc
 
-    run_stage(name, fold)
+    run_for_dvc(name, fold)
 
 
 def main() -> None:
     try:
         app()
-    except CgdaError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        remedy = "Free some disk space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Mend that"
-        sys.exit(f"error: {error}. {remedy}, then run the same command again.")
+    except (CgdaError, OSError) as error:
+        sys.exit(f"error: {explain(error)}")

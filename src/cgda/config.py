@@ -33,7 +33,7 @@ class Source(Section):
     location: str | None = key(None, "git: the URL; cifar100, stl10: a folder with the archive (null downloads it)")
     revision: str | None = key(None, "git: the commit")
     folder: str = key(".", "git: the dataset's folder in the repository")
-    frames_per_range: Count = key(80, "demo: simulated frames at each of the six ranges")
+    frames_per_range: Count = key(100, "demo: simulated frames at each of the six ranges")
     seed: Whole = key(0, "demo: the simulator's seed")
 
 
@@ -155,6 +155,10 @@ class Sweeps(Section):
     choose: bool = key(False, "let the K or γ that is best on validation stand for cgda")
 
 
+class Report(Section):
+    published: Literal["none", "atr", "cifar100", "stl10"] = key("none", "show the papers' figures for this dataset")
+
+
 class Tracking(Section):
     remote_images: bool = key(False, "send the report, which shows your images, to a remote MLflow server")
 
@@ -204,4 +208,5 @@ class Config(Section):
     iterations: Iterations = key(Iterations(), "Repeating the guided steps")
     sweeps: Sweeps = key(Sweeps(), "Sweeps; an empty list runs none")
     recommended: Recommended = key(RECIPE, "The recommended arm, trained on D_L and the reference labels")
+    report: Report = key(Report(), "The report")
     tracking: Tracking = key(Tracking(), "MLflow")

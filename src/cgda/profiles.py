@@ -17,8 +17,9 @@ DEMO: Changes = FEW_LABELS | {
     "source.name": "demo",
     "data.range_pattern": NAMED_RANGE,
     "folds": RANGE_FOLDS,
-    "detector.steps": 200,
-    "detector.batch": 8,
+    "detector.steps": 150,
+    "detector.batch": 4,
+    "detector.lr": 0.004,
     "detector.size": 128,
     "train.backbone": "small",
     "train.steps": 200,
@@ -58,6 +59,7 @@ ATR: Changes = {
     "crops.size": 64,
     "train.steps": 20000,
     "losses.beta": 100,
+    "report.published": "atr",
     "generator.pretrain_steps": 20000,
 }
 
@@ -83,6 +85,6 @@ PROFILES: dict[str, Changes] = {
     "demo": DEMO,
     "hit-uav": HIT_UAV,
     "atr": ATR,
-    "cifar100": PHOTOGRAPHS | {"source.name": "cifar100"},
-    "stl10": PHOTOGRAPHS | {"source.name": "stl10", "crops.size": 96},
+    "cifar100": PHOTOGRAPHS | {"source.name": "cifar100", "report.published": "cifar100"},
+    "stl10": PHOTOGRAPHS | {"source.name": "stl10", "report.published": "stl10", "crops.size": 96},
 }

@@ -1,8 +1,10 @@
 """Where things lie in a workspace. Paths are relative, since stages run in the workspace."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cgda.config import Config
+if TYPE_CHECKING:
+    from cgda.config import Config
 
 PARAMS = Path("params.yaml")
 SOURCE = Path("data/source")
@@ -14,11 +16,11 @@ OUTPUTS = (SOURCE, WORK, MODELS, REPORTS, PRIVATE)
 EXTRA = "<unlabelled>/"  # before the names of the images in data.unlabelled
 
 
-def dataset_path(config: Config) -> Path:
+def dataset_path(config: "Config") -> Path:
     return Path(config.data.path).expanduser() if config.data.path else SOURCE
 
 
-def detections_path(config: Config, fold: str) -> Path | None:
+def detections_path(config: "Config", fold: str) -> Path | None:
     name = config.detector.detections
     return Path(name.replace("{fold}", fold)).expanduser() if name else None
 

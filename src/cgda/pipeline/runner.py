@@ -8,11 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock, Timeout
 
 from cgda import params
 from cgda.errors import CgdaError
 from cgda.pipeline.layout import PARAMS, PRIVATE
+from cgda.pipeline.worker import delegate
 from cgda.progress import console
 
 EVERY_FOLD = "all"
@@ -31,9 +33,7 @@ def run(workspace: Path, fold: str, changes: Mapping[str, Any]) -> list[str]:
         if fold not in config.folds:
             raise CgdaError(f"There is no fold {fold!r} in {workspace / PARAMS}. Use one of {', '.join(config.folds)}.")
         _reproduce(f"report@{fold}")
-        from cgda.pipeline.stages.publish import publish_folds
-
-        publish_folds(config, [fold])
+        delegate("publish", fold, psutil.Process())
         return [fold]
 
 

@@ -15,7 +15,6 @@ from cgda import params
 from cgda.config import Config
 from cgda.errors import CgdaError
 from cgda.pipeline.layout import PARAMS, PRIVATE, WORK
-from cgda.pipeline.orphans import exit_with_dvc
 from cgda.pipeline.records import Record
 from cgda.pipeline.stages import STAGES
 from cgda.progress import console
@@ -116,13 +115,12 @@ def run_stage(name: str, fold: str) -> None:
     stage = Stage(name, fold, params.load(PARAMS))
     if name not in STAGES or (fold and fold not in stage.config.folds):
         raise CgdaError(f"There is no stage {stage.title}. `dvc stage list` shows them.")
-    exit_with_dvc()
     unfinished = PRIVATE / "unfinished" / stage.title
     with FileLock(PRIVATE / "locks" / stage.title):
         shutil.rmtree(unfinished, ignore_errors=True)
         outputs = stage.declared("outs", "metrics", "plots")
         if stage.plan["needed"]:
-            if name not in ("plan", "files"):
+            if name not in ("plan", "files", "publish"):
                 console.print(stage.title, style="bold")
             getattr(importlib.import_module(f"cgda.pipeline.stages.{STAGES[name]}"), name)(stage)
         for output in outputs:

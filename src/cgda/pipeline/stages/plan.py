@@ -18,7 +18,7 @@ from cgda.pipeline.stages import STAGES
 from cgda.storage import digest, write_json
 
 PACKAGE = Path(cgda.__file__).parent
-BYSTANDERS = {"cgda", "cgda.progress", "cgda.pipeline.tracking", "cgda.pipeline.orphans"}  # they change no result
+BYSTANDERS = {"cgda", "cgda.progress", "cgda.pipeline.tracking", "cgda.pipeline.worker"}  # they change no result
 
 
 def plan(stage: Stage) -> None:

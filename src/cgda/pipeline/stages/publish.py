@@ -1,9 +1,7 @@
 """Making MLflow show every result, whether its stage ran just now or DVC found it cached."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from cgda.config import Config
 from cgda.pipeline.layout import MODELS, REPORTS, WORK
 from cgda.pipeline.records import Record, read_records
 from cgda.pipeline.stage import Stage
@@ -13,12 +11,8 @@ from cgda.storage import digest, read_json
 
 
 def publish(stage: Stage) -> None:
-    publish_folds(stage.config, stage.config.folds)
-
-
-def publish_folds(config: Config, folds: Iterable[str]) -> None:
-    for fold in folds:
-        tracker = Tracker(config, fold)
+    for fold in [stage.fold] if stage.fold else stage.config.folds:
+        tracker = Tracker(stage.config, fold)
         with tracker.tolerant():
             _publish(tracker, read_json(REPORTS / fold / "details.json"))
         if tracker.broken:

@@ -12,7 +12,7 @@ import psutil
 from filelock import FileLock
 
 from cgda.pipeline.layout import PRIVATE
-from cgda.pipeline.orphans import is_alive
+from cgda.pipeline.worker import is_alive
 from cgda.storage import digest
 
 DATABASE = Path("mlflow.db")
@@ -83,7 +83,8 @@ class Store:
 
     def close_abandoned(self) -> None:
         for run in list(self.find("attributes.status = 'RUNNING'")):
-            if not _is_running(run.data.tags["cgda.process"]) and run.info.run_id != os.environ.get("MLFLOW_RUN_ID"):
+            pid, started = map(int, run.data.tags["cgda.process"].split(":"))
+            if not is_alive(pid, started) and run.info.run_id != os.environ.get("MLFLOW_RUN_ID"):
                 self.client.update_run(run.info.run_id, "KILLED")
 
     def _named_experiment(self) -> str:
@@ -102,12 +103,3 @@ def _create_database() -> None:
     with replacing(PRIVATE / "new.db") as partial:
         MlflowClient(f"sqlite:///{partial}").search_experiments()
     (PRIVATE / "new.db").replace(DATABASE)
-
-
-def _is_running(process: str) -> bool:
-    pid, started = map(int, process.split(":"))
-    try:
-        found = psutil.Process(pid)
-        return abs(found.create_time() - started) < 2 and is_alive(found)
-    except psutil.NoSuchProcess:
-        return False
