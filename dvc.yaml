@@ -403,6 +403,7 @@ stages:
       deps:
         - work/plan/report.json
         - work/evaluate/${key}
+        - models/${key}
         - work/supervised/${key}
         - work/hard_set/${key}
         - work/pretrain/${key}
@@ -412,9 +413,10 @@ stages:
         - work/crops/${key}/training
         - work/crops/${key}/reference
         - work/crops/${key}/test
-      params: [device]
+      params: [device, report, source.name, data.path, data.unlabelled, train.seeds, generator.seed]
       outs:
         - reports/${key}/report.html
+        - reports/${key}/samples.json: {cache: false}
       plots:
         - reports/${key}/figures
 
@@ -422,7 +424,7 @@ stages:
     desc: Write the page across folds
     cmd: python -P -m cgda stage summary
     deps: [work/plan/summary.json, work/evaluate]
-    params: [folds]
+    params: [folds, report, source.name, data.path]
     outs: [reports/index.html]
 
   publish:

@@ -1,0 +1,1 @@
+"""The pages and their figures, from arrays and dicts."""

@@ -1,10 +1,35 @@
-from cgda.pipeline.layout import REPORTS
+"""Writing the page of a fold, and the page across folds."""
+
+from itertools import chain
+
+from cgda.config import Config
+from cgda.errors import CgdaError
+from cgda.pipeline.evidence import gather
+from cgda.pipeline.layout import REPORTS, WORK
 from cgda.pipeline.stage import Stage
+from cgda.report.pages import Setting, draw, fold_page, summary_page
+from cgda.storage import read_json, write_json, write_text
 
 
 def report(stage: Stage) -> None:
-    (stage.staged(REPORTS / stage.fold) / "report.html").write_text("")
+    evidence, folder = gather(stage), REPORTS / stage.fold
+    pictures = draw(evidence)
+    for picture in chain(*pictures.values()):
+        (stage.staged(folder / "figures") / f"{picture.name}.png").write_bytes(picture.png)
+    write_json(
+        stage.staged(folder) / "samples.json", evidence.generated.quality.numbers() if evidence.generated else {}
+    )
+    write_text(stage.staged(folder) / "report.html", fold_page(evidence, pictures, _setting(stage.config)))
 
 
 def summary(stage: Stage) -> None:
-    (stage.staged(REPORTS) / "index.html").write_text("")
+    files = {fold: WORK / "evaluate" / fold / "details.json" for fold in stage.config.folds}
+    folds = [read_json(file) for file in files.values() if file.exists()]
+    if not folds:
+        raise CgdaError("No fold of params.yaml has been evaluated, so there is nothing to summarise. Run `cgda run`.")
+    missing = [fold for fold, file in files.items() if not file.exists()]
+    write_text(stage.staged(REPORTS) / "index.html", summary_page(folds, missing, _setting(stage.config)))
+
+
+def _setting(config: Config) -> Setting:
+    return Setting(config.data.path is None and config.source.name == "demo", config.report.published)

@@ -1,0 +1,73 @@
+"""Gathering what a fold's report shows from the outputs of the other stages."""
+
+import numpy as np
+import pandas as pd
+
+from cgda.data.crops import displayable
+from cgda.data.pools import Pool
+from cgda.evaluation.samples import sample_quality
+from cgda.experiment import split_training
+from cgda.pipeline.frames import Frames
+from cgda.pipeline.guidance import hard_pool, read_gamma, reference_model, sampled
+from cgda.pipeline.layout import MODELS
+from cgda.pipeline.stage import Stage
+from cgda.pipeline.trials import reference_pool
+from cgda.report.evidence import Evidence, Generated, Scene
+from cgda.storage import read_json
+from cgda.training.inference import over_pool
+
+SAMPLES, SCENES = 256, 4
+MAPPED = {"labelled": 240, "hard": 80, "unlabelled": 140, "synthetic": 140}  # t-SNE's points
+
+
+def gather(stage: Stage) -> Evidence:
+    details = read_json(stage.input("evaluate") / "details.json")
+    training, hard = Pool.open(stage.input("crops") / "training"), hard_pool(stage)
+    pools, reference = split_training(training), pd.read_parquet(stage.input("hard_set") / "reference.parquet")
+    generated = _generated(stage, hard, pools["d_l"], reference_pool(stage)[~reference.hard.to_numpy()])
+    sets = {
+        "labelled": pools["d_l"],
+        "hard": hard,
+        "unlabelled": None if pools["d_u"] is pools["d_l"] else pools["d_u"],
+        "synthetic": generated.guided if generated else None,
+    }
+    mapped = {name: pool.sample(MAPPED[name]) for name, pool in sets.items() if pool}
+    network, rebuilt = reference_model(stage).network, stage.input("reconstructions") / "images"
+    with np.load(stage.input("evaluate") / "test_logits.npz") as logits:
+        return Evidence(
+            details=details,
+            logits=dict(logits),
+            labels=Pool.open(stage.input("crops") / "test").labels,
+            temperature=details["delivered"] and read_json(MODELS / stage.fold / "model.json")["temperature"],
+            reference=reference,
+            gamma=read_gamma(stage),
+            features={
+                name: over_pool(lambda crops: network.features(crops / 255), pool, stage.device)
+                for name, pool in mapped.items()
+            },
+            feature_labels=mapped["labelled"].labels,
+            scenes=[] if details["whole_images"] else _scenes(stage, training),
+            hard=hard,
+            generated=generated,
+            reconstructions=Pool.open(rebuilt) if rebuilt.is_dir() else None,
+        )
+
+
+def _generated(stage: Stage, hard: Pool, labelled: Pool, unseen: Pool) -> Generated | None:
+    guided = sampled(stage, "finetune", SAMPLES)
+    unguided = guided and sampled(stage, "pretrain", SAMPLES)
+    if not (guided and unguided):
+        return None
+    seen = hard + labelled
+    return Generated(guided, unguided, seen, sample_quality(guided, unguided, hard, seen, unseen))
+
+
+def _scenes(stage: Stage, training: Pool) -> list[Scene]:
+    """Frames spread evenly over those with ground truth, so that they span the ranges."""
+    frames, boxes = Frames.load(stage.input("partition") / "labelled"), training.index
+    names = frames.boxes.image.drop_duplicates().sort_values()
+    chosen = names.iloc[np.unique(np.linspace(0, len(names) - 1, SCENES).astype(int))]
+    return [
+        Scene(name, displayable(pixels, training.spec.window), boxes[boxes.image == name])
+        for name, pixels in zip(chosen, frames.read(chosen, stage.config), strict=True)
+    ]

@@ -1,0 +1,68 @@
+"""One look for every figure, in Okabe and Ito's colour-blind-safe colours."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from PIL import Image
+
+BLUE, ORANGE, GREEN, RED, SKY, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7"
+INK, GREY = "#1d2733", "#8a939e"
+FONT = "DejaVu Sans"  # matplotlib brings it, so figures are the same on every machine
+LONGEST_NAME = 16
+STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # a class may have $ in its name
+    "font.family": FONT,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its file
+    title: str
+    caption: str
+    png: bytes
+
+
+def chart(draw: Callable[..., None], *data: Any) -> bytes:
+    """The PNG of `draw(axes, *data)`: one panel, so that it is still legible at a phone's width."""
+    with style.context(["default", STYLE]):
+        figure = Figure((4.6, 3.7), dpi=170, layout="constrained")
+        axes: Axes = figure.subplots()
+        draw(axes, *data)
+        if axes.get_legend_handles_labels()[0]:
+            figure.legend(loc="outside upper center", ncols=2)
+        file = io.BytesIO()
+        figure.savefig(file, format="png", metadata={"Software": None})
+    return file.getvalue()
+
+
+def as_png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "png")
+    return file.getvalue()
+
+
+def class_labels(classes: Sequence[str]) -> list[str]:
+    """Numbered as in the page's table of classes, which spells out the names that are too long or not in the font."""
+    glyphs = get_font(findfont(FONT)).get_charmap()
+    short = [name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…" for name in classes]
+    return [
+        f"{number} {name}" if all(ord(letter) in glyphs for letter in name) else f"class {number}"
+        for number, name in enumerate(short, 1)
+    ]

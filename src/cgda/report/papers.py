@@ -1,0 +1,118 @@
+"""The tables of Khmaissia and Frigui's thermal and RGB papers, filled with our figures."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cgda.evaluation.metrics import relative_auc
+from cgda.report import wording
+from cgda.report.evidence import Details
+from cgda.report.tables import Cell, Table, absent, fold_names
+
+# Thermal Tables 3 to 5: relative AUC in percent, by fold.
+ATR_GAINS = {
+    "detector_labels": {"low": 2.74, "med": 1.51, "high": 0.57},
+    "mixmatch": {"low": 26.78, "med": 29.32, "high": 26.92},
+    "cgda": {"low": 27.65, "med": 30.00, "high": 29.51},
+    "ref_random": {"low": 3.56, "med": 3.16, "high": 4.25},
+    "ref_hard": {"low": 6.68, "med": 7.12, "high": 8.74},
+}
+# Thermal Table 2.
+ATR_POOLS = {
+    ("Ground truth", ("ground_truth",)): {"low": "81,000", "med": "83,700", "high": "86,400"},
+    ("Strong detections", ("strong",)): {"low": "71,300", "med": "77,600", "high": "83,900"},
+    ("Weak detections, D_U", ("u_low", "u_high")): {"low": "≈230,000", "med": "≈200,000", "high": "≈260,000"},
+}
+# RGB Tables 1 to 3: accuracy in percent. Its baseline trains on D_L, as detector_labels does.
+ACCURACIES = {
+    "detector_labels": {"stl10": 80.66, "cifar100": 75.75},
+    "ref_random": {"stl10": 80.76, "cifar100": 75.93},
+    "ref_hard": {"stl10": 81.90, "cifar100": 76.70},
+    "recon_labelled": {"stl10": 81.33, "cifar100": 76.46},
+    "recon_unlabelled": {"stl10": 82.46, "cifar100": 77.12},
+    "brace": {"stl10": 82.05, "cifar100": 77.46},
+    "counterexample": {"stl10": 81.01, "cifar100": 76.70},
+    "cgda": {"stl10": 85.52, "cifar100": 78.50},
+    "cgda_iter2": {"stl10": 86.12, "cifar100": 79.23},
+}
+TRAINED_ON = {
+    "baseline": "Ground truth",
+    "detector_labels": "All labelled data, D_L",
+    "mixmatch": "MixMatch on D_L and D_U",
+    "cgda": "MixMatch with synthetic images",
+    "cgda_iter2": "… and a second iteration",
+    "ref_random": "D_L + random reference samples",
+    "ref_hard": "D_L + hard reference samples",
+    "recon_labelled": "Reconstructions, labelled",
+    "recon_unlabelled": "Reconstructions, unlabelled",
+    "brace": "D_L + BRACE-style samples",
+    "counterexample": "D_L + reference errors",
+}
+# A thermal table is relative to its first arm.
+THERMAL = {
+    "Thermal Table 3: the detector’s crops": ("baseline", "detector_labels", "mixmatch"),
+    "Thermal Table 4: guided synthetic images": ("baseline", "mixmatch", "cgda"),
+    "Thermal Table 5: random or hard samples": ("detector_labels", "ref_random", "ref_hard"),
+}
+RGB = {
+    "RGB Table 1: random or hard samples": ("detector_labels", "ref_random", "ref_hard"),
+    "RGB Table 2: VAE reconstructions": ("recon_labelled", "recon_unlabelled"),
+    "RGB Table 3: other methods, and iterations": ("detector_labels", "brace", "counterexample", "cgda", "cgda_iter2"),
+}
+
+
+class Papers(NamedTuple):
+    tables: list[Table]
+    left_out: list[str]  # the titles of those for which no arm was asked
+
+
+def paper_tables(folds: Sequence[Details], published: str) -> Papers:
+    """`published` names the papers' dataset that this is, if any. Whole images have no thermal tables."""
+    boxes = not folds[0]["whole_images"]
+    asked = {arm for fold in folds for arm in (*fold["arms"], *fold["skipped"])}
+    papers = Papers([_pools(folds, published)] if boxes else [], [])
+    for title, arms in ((THERMAL if boxes else {}) | RGB).items():
+        if asked.isdisjoint(arms[1:]) and (arms[0] in ("baseline", "detector_labels") or arms[0] not in asked):
+            papers.left_out.append(title)
+        else:
+            papers.tables.append((_thermal if title in THERMAL else _rgb)(title, arms, folds, published))
+    return papers
+
+
+def _pools(folds: Sequence[Details], published: str) -> Table:
+    def cell(fold: Details, pools: tuple[str, ...], theirs: dict[str, str]) -> Cell:
+        known = published == "atr" and fold["fold"] in theirs
+        size = sum(fold["pools"][pool] for pool in pools)
+        return Cell(f"{size:,}", f"published {theirs[fold['fold']]}" if known else "")
+
+    rows = [[Cell(name), *(cell(fold, pools, sizes) for fold in folds)] for (name, pools), sizes in ATR_POOLS.items()]
+    return Table("Thermal Table 2: training crops", "", ["Pool", *fold_names(folds)], rows)
+
+
+def _thermal(title: str, arms: tuple[str, ...], folds: Sequence[Details], published: str) -> Table:
+    def cell(fold: Details, arm: str) -> Cell:
+        auc = fold["arms"][arm]["auc"]
+        if arm == arms[0]:
+            return Cell(f"AUC {wording.score(auc, 'auc')}")
+        return Cell(wording.relative(relative_auc(auc, fold["arms"][arms[0]]["auc"])), f"AUC {auc:.3f}")
+
+    def beside(fold: Details, arm: str) -> Cell:
+        ours = cell(fold, arm) if arm in fold["arms"] else absent(fold, arm)
+        theirs = ATR_GAINS[arm].get(fold["fold"]) if published == "atr" and arm != arms[0] else None
+        return _with_published(ours, theirs and wording.relative(theirs))
+
+    rows = [[Cell(TRAINED_ON[arm], arm), *(beside(fold, arm) for fold in folds)] for arm in arms]
+    return Table(title, f"Test AUC relative to {arms[0]}, as a ratio.", ["Training", *fold_names(folds)], rows)
+
+
+def _rgb(title: str, arms: tuple[str, ...], folds: Sequence[Details], published: str) -> Table:
+    def beside(fold: Details, arm: str) -> Cell:
+        scores, theirs = fold["arms"].get(arm), ACCURACIES[arm].get(published)
+        ours = Cell(wording.score(scores["accuracy"], "accuracy")) if scores else absent(fold, arm)
+        return _with_published(ours, theirs and f"{theirs:.2f}%")
+
+    rows = [[Cell(TRAINED_ON[arm], arm), *(beside(fold, arm) for fold in folds)] for arm in arms]
+    return Table(title, "Test accuracy.", ["Training", *fold_names(folds)], rows)
+
+
+def _with_published(ours: Cell, theirs: object) -> Cell:
+    return Cell(ours.text, f"{ours.aside}\npublished {theirs}".strip()) if theirs else ours

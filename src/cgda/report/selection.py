@@ -1,0 +1,91 @@
+"""Figures of what the reference model sees: its confidence, and the thermal paper's Figure 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from sklearn.manifold import TSNE
+
+from cgda.report import wording
+from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, Picture, chart, class_labels
+from cgda.report.evidence import Evidence
+
+Places = dict[str, np.ndarray]
+CLASS_MARKS = ((BLUE, "o"), (SKY, "s"), (INK, "^"), (PURPLE, "D"))
+POOL_MARKS = {
+    "unlabelled": (GREEN, "+", "unlabelled, D_U"),
+    "synthetic": (ORANGE, "v", "synthetic"),
+    "hard": (RED, "x", "hard"),
+}
+
+
+def confidence_picture(evidence: Evidence) -> Picture:
+    reference, gamma = evidence.reference, evidence.gamma
+    errors = int(reference.error.sum())
+    caption = (
+        f"The hard set holds {len(evidence.hard):,} of {len(reference):,} reference crops: {errors:,} misclassified, "
+        f"and {len(evidence.hard) - errors:,} right but with a confidence under γ = {wording.number(gamma, '.6g')}."
+    )
+    return Picture("confidence", "The reference model’s confidence", caption, chart(_confidence, reference, gamma))
+
+
+def feature_pictures(evidence: Evidence) -> list[Picture]:
+    places, labels, classes = embed(evidence.features), evidence.feature_labels, evidence.details["classes"]
+    sizes = ", ".join(f"{len(each):,} {name}" for name, each in places.items())
+    first = "The reference model’s features, as in the thermal paper’s Figure 1. Shades of D_L are its classes."
+    second = f"The same map, of a sample: {sizes}. Only nearness means anything."
+    return [
+        Picture("tsne_a", "t-SNE (a): labelled and hard crops", first, chart(_classes, places, labels, classes)),
+        Picture("tsne_b", "t-SNE (b): with the unlabelled pools", second, chart(_pools, places)),
+    ]
+
+
+def embed(features: dict[str, np.ndarray]) -> Places:
+    """One map for all the sets."""
+    joined = np.concatenate(list(features.values()))
+    # A random start, because PCA's is undefined for a dead network, whose features are all alike.
+    tsne = TSNE(perplexity=min(30, len(joined) / 4), max_iter=500, init="random", random_state=0)
+    ends = np.cumsum([len(each) for each in features.values()])
+    return dict(zip(features, np.split(tsne.fit_transform(joined), ends[:-1]), strict=True))
+
+
+def _confidence(axes: Axes, reference: pd.DataFrame, gamma: float) -> None:
+    confidence, wrong = reference.top_probability.to_numpy(), reference.error.to_numpy()
+    edges = np.histogram_bin_edges(confidence, 25, (min(confidence.min(), 0.99), 1))
+    right, errors = (np.histogram(confidence[which], edges)[0] for which in (~wrong, wrong))
+    axes.stairs(right + errors, edges, fill=True, color=SKY, label="right")
+    axes.stairs(errors, edges, fill=True, color=RED, label="misclassified")
+    beyond = ", off the scale" if gamma < 0 else ""
+    axes.axvline(
+        gamma if gamma >= 0 else np.nan, color=INK, ls="--", label=f"γ = {wording.number(gamma, '.4g')}{beyond}"
+    )
+    axes.set(xlabel="top-class probability", ylabel="reference crops")
+    if (right + errors).max() > 50:  # a saturated model's last bar would flatten the others
+        axes.set(yscale="log", ylim=(0.7, None), ylabel="reference crops, log scale")
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _classes(axes: Axes, places: Places, labels: np.ndarray, classes: Sequence[str]) -> None:
+    if len(classes) > len(CLASS_MARKS):
+        axes.scatter(*places["labelled"].T, s=12, c=labels, cmap="cividis", label=f"D_L, {len(classes):,} classes")
+    else:
+        for label, (name, (colour, marker)) in enumerate(zip(class_labels(classes), CLASS_MARKS, strict=False)):
+            axes.scatter(*places["labelled"][labels == label].T, s=12, color=colour, marker=marker, label=name)
+    _overlay(axes, places, ("hard",))
+
+
+def _pools(axes: Axes, places: Places) -> None:
+    axes.scatter(*places["labelled"].T, s=12, color=GREY, alpha=0.6, linewidths=0, label="labelled, D_L")
+    _overlay(axes, places, tuple(POOL_MARKS))
+
+
+def _overlay(axes: Axes, places: Places, names: tuple[str, ...]) -> None:
+    for name in filter(places.__contains__, names):
+        colour, marker, label = POOL_MARKS[name]
+        axes.scatter(*places[name].T, s=12 if marker == "v" else 24, color=colour, marker=marker, lw=1.1, label=label)
+    axes.update_datalim(np.concatenate(list(places.values())))  # both panels have the same frame
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(True)
