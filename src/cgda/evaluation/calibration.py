@@ -1,21 +1,22 @@
 """Temperature scaling (Guo et al., 2017), and how well probabilities match outcomes."""
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from cgda.evaluation.metrics import log_probabilities
 
-TEMPERATURES = np.geomspace(0.05, 50, 139)  # steps of 5%
+TEMPERATURES = (0.05, 50)
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """The temperature with the lowest log loss. It changes no prediction's class."""
     doubt = 1 / (len(labels) + 2)  # Platt's soft targets: a few right answers must not yield certainty
 
-    def loss(temperature: float) -> float:
-        logs = log_probabilities(logits / temperature)
+    def loss(log_temperature: float) -> float:
+        logs = log_probabilities(logits / np.exp(log_temperature))
         return -((1 - doubt) * logs[np.arange(len(labels)), labels].mean() + doubt * logs.mean())
 
-    return float(min(TEMPERATURES, key=loss))
+    return float(np.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURES), options={"xatol": 0.01}).x))
 
 
 def reliability(logits: np.ndarray, labels: np.ndarray, bins: int = 10) -> dict[str, list[float]]:

@@ -55,7 +55,7 @@ class Trained:
 
 
 class ClassifierLearner(Learner):
-    """Trains live weights, averages them, and keeps the average with the lowest validation loss."""
+    """Trains live weights, averages them, and keeps the second half's average with the lowest validation loss."""
 
     best_loss: Tensor
 
@@ -91,9 +91,12 @@ class ClassifierLearner(Learner):
         return losses
 
     def review(self, step: int) -> dict[str, float]:
-        validation = self.job.validation
-        loss = log_loss(pool_logits(self.average, validation), validation.labels, self.job.training.balance)
-        if loss <= self.best_loss:
+        # Under a shift, the raw loss prefers whichever checkpoint is least trained, since that is the least sure.
+        logits, labels = pool_logits(self.average, self.job.validation), self.job.validation.labels
+        if not np.isfinite(logits).all():
+            return {"validation_loss": math.nan}
+        loss = log_loss(logits / fit_temperature(logits, labels), labels, self.job.training.balance)
+        if 2 * step >= self.steps and loss <= self.best_loss:
             self.best_loss.fill_(loss)
             self.best.load_state_dict(self.average.state_dict())
         return {"validation_loss": loss}
