@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from matplotlib import style
@@ -31,18 +30,10 @@ STYLE: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    name: str  # of its file
-    title: str
-    caption: str
-    png: bytes
-
-
 def chart(draw: Callable[..., None], *data: Any) -> bytes:
     """The PNG of `draw(axes, *data)`: one panel, so that it is still legible at a phone's width."""
     with style.context(["default", STYLE]):
-        figure = Figure((4.6, 3.7), dpi=170, layout="constrained")
+        figure = Figure((4.2, 3.5), dpi=190, layout="constrained")
         axes: Axes = figure.subplots()
         draw(axes, *data)
         if axes.get_legend_handles_labels()[0]:
@@ -63,6 +54,6 @@ def class_labels(classes: Sequence[str]) -> list[str]:
     glyphs = get_font(findfont(FONT)).get_charmap()
     short = [name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…" for name in classes]
     return [
-        f"{number} {name}" if all(ord(letter) in glyphs for letter in name) else f"class {number}"
+        f"{number}: {name}" if all(ord(letter) in glyphs for letter in name) else f"class {number}"
         for number, name in enumerate(short, 1)
     ]

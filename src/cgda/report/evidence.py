@@ -1,15 +1,25 @@
 """What a fold's page is made from."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from cgda.data.pools import Pool
-from cgda.evaluation.samples import Quality
+
+if TYPE_CHECKING:
+    from cgda.evaluation.samples import Quality
 
 Details = dict[str, Any]  # a fold's details.json
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its file
+    title: str
+    caption: str
+    png: bytes
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Generated:
     guided: Pool
     unguided: Pool
     seen: Pool
-    quality: Quality
+    quality: "Quality"
 
 
 @dataclass(frozen=True)
@@ -45,3 +55,12 @@ class Evidence:
     hard: Pool
     generated: Generated | None
     reconstructions: Pool | None  # of `hard`, in its order
+
+    @property
+    def shown_arm(self) -> str:
+        return self.details["delivered"] or "baseline"
+
+    def confusion(self, arm: str) -> np.ndarray:
+        """Counts of test crops, with a row for each actual class."""
+        size = len(self.details["classes"])
+        return np.bincount(self.labels * size + self.logits[arm].argmax(1), minlength=size**2).reshape(size, size)

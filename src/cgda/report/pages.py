@@ -9,14 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cgda.arms import CLAIMS
 from cgda.evaluation.metrics import METRICS
 from cgda.report import tables, wording
-from cgda.report.drawing import Picture
-from cgda.report.evidence import Details, Evidence
+from cgda.report.evidence import Details, Evidence, Picture
 from cgda.report.papers import paper_tables
-from cgda.report.predictions import confusion, prediction_pictures, shown_arm
-from cgda.report.quality import quality_pictures
-from cgda.report.selection import confidence_picture, feature_pictures
-from cgda.report.sheets import scene_pictures, sheet_pictures
-from cgda.report.sweeps import sweep_pictures
 
 
 class Setting(NamedTuple):
@@ -26,20 +20,8 @@ class Setting(NamedTuple):
     published: str
 
 
-def draw(evidence: Evidence) -> dict[str, list[Picture]]:
-    """The pictures, by their place on the page."""
-    return {
-        "sweeps": sweep_pictures(evidence.details),
-        "predictions": prediction_pictures(evidence),
-        "selection": [confidence_picture(evidence), *feature_pictures(evidence)],
-        "scenes": scene_pictures(evidence.scenes),
-        "sheets": sheet_pictures(evidence),
-        "quality": quality_pictures(evidence.generated.quality) if evidence.generated else [],
-    }
-
-
 def fold_page(evidence: Evidence, pictures: dict[str, list[Picture]], setting: Setting) -> str:
-    details, arm = evidence.details, shown_arm(evidence)
+    details, arm = evidence.details, evidence.shown_arm
     claims = wording.claims(details)
     extents = [abs(value) for claim in claims for value in (claim["difference"], *(claim["interval"] or ()))]
     return _render(
@@ -50,7 +32,7 @@ def fold_page(evidence: Evidence, pictures: dict[str, list[Picture]], setting: S
         claims=claims,
         reach=max(extents, default=0) or 1,
         arms=tables.arm_table(details),
-        classes=tables.class_table(details["classes"], arm, confusion(evidence.logits[arm], evidence.labels)),
+        classes=tables.class_table(details["classes"], arm, evidence.confusion(arm)),
         pictures=pictures,
     )
 

@@ -1,6 +1,6 @@
 """The tables of Khmaissia and Frigui's thermal and RGB papers, filled with our figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cgda.evaluation.metrics import relative_auc
@@ -47,6 +47,7 @@ TRAINED_ON = {
     "brace": "D_L + BRACE-style samples",
     "counterexample": "D_L + reference errors",
 }
+ALWAYS_RUN = {"baseline", "detector_labels"}
 # A thermal table is relative to its first arm.
 THERMAL = {
     "Thermal Table 3: the detector’s crops": ("baseline", "detector_labels", "mixmatch"),
@@ -71,7 +72,7 @@ def paper_tables(folds: Sequence[Details], published: str) -> Papers:
     asked = {arm for fold in folds for arm in (*fold["arms"], *fold["skipped"])}
     papers = Papers([_pools(folds, published)] if boxes else [], [])
     for title, arms in ((THERMAL if boxes else {}) | RGB).items():
-        if asked.isdisjoint(arms[1:]) and (arms[0] in ("baseline", "detector_labels") or arms[0] not in asked):
+        if asked.isdisjoint(arms[1:]) and asked.isdisjoint({arms[0]} - ALWAYS_RUN):
             papers.left_out.append(title)
         else:
             papers.tables.append((_thermal if title in THERMAL else _rgb)(title, arms, folds, published))
@@ -90,29 +91,33 @@ def _pools(folds: Sequence[Details], published: str) -> Table:
 
 def _thermal(title: str, arms: tuple[str, ...], folds: Sequence[Details], published: str) -> Table:
     def cell(fold: Details, arm: str) -> Cell:
-        auc = fold["arms"][arm]["auc"]
+        auc, control = fold["arms"][arm]["auc"], fold["arms"][arms[0]]["auc"]
         if arm == arms[0]:
-            return Cell(f"AUC {wording.score(auc, 'auc')}")
-        return Cell(wording.relative(relative_auc(auc, fold["arms"][arms[0]]["auc"])), f"AUC {auc:.3f}")
+            return _cell(fold, arm, f"AUC {auc:.3f}")
+        theirs = ATR_GAINS[arm].get(fold["fold"]) if published == "atr" else None
+        ours = wording.relative(relative_auc(auc, control))
+        return _cell(fold, arm, ours, f"AUC {auc:.3f}", f"published {theirs:+.2f}%" if theirs else "")
 
-    def beside(fold: Details, arm: str) -> Cell:
-        ours = cell(fold, arm) if arm in fold["arms"] else absent(fold, arm)
-        theirs = ATR_GAINS[arm].get(fold["fold"]) if published == "atr" and arm != arms[0] else None
-        return _with_published(ours, theirs and wording.relative(theirs))
-
-    rows = [[Cell(TRAINED_ON[arm], arm), *(beside(fold, arm) for fold in folds)] for arm in arms]
-    return Table(title, f"Test AUC relative to {arms[0]}, as a ratio.", ["Training", *fold_names(folds)], rows)
+    return _by_arm(title, f"Test AUC relative to {arms[0]}, as a ratio.", arms, folds, cell)
 
 
 def _rgb(title: str, arms: tuple[str, ...], folds: Sequence[Details], published: str) -> Table:
-    def beside(fold: Details, arm: str) -> Cell:
-        scores, theirs = fold["arms"].get(arm), ACCURACIES[arm].get(published)
-        ours = Cell(wording.score(scores["accuracy"], "accuracy")) if scores else absent(fold, arm)
-        return _with_published(ours, theirs and f"{theirs:.2f}%")
+    def cell(fold: Details, arm: str) -> Cell:
+        ours, theirs = wording.score(fold["arms"][arm]["accuracy"], "accuracy"), ACCURACIES[arm].get(published)
+        return _cell(fold, arm, ours, f"published {theirs:.2f}%" if theirs else "")
 
-    rows = [[Cell(TRAINED_ON[arm], arm), *(beside(fold, arm) for fold in folds)] for arm in arms]
-    return Table(title, "Test accuracy.", ["Training", *fold_names(folds)], rows)
+    return _by_arm(title, "Test accuracy.", arms, folds, cell)
 
 
-def _with_published(ours: Cell, theirs: object) -> Cell:
-    return Cell(ours.text, f"{ours.aside}\npublished {theirs}".strip()) if theirs else ours
+def _by_arm(
+    title: str, note: str, arms: tuple[str, ...], folds: Sequence[Details], cell: Callable[[Details, str], Cell]
+) -> Table:
+    rows = [
+        [Cell(TRAINED_ON[arm], arm), *((cell if arm in fold["arms"] else absent)(fold, arm) for fold in folds)]
+        for arm in arms
+    ]
+    return Table(title, note, ["Training", *fold_names(folds)], rows)
+
+
+def _cell(fold: Details, arm: str, text: str, *asides: str) -> Cell:
+    return Cell(text, "\n".join(filter(None, [*asides, *sorted(set(fold["arms"][arm]["faults"]))])))

@@ -8,20 +8,10 @@ from sklearn.metrics import roc_curve
 
 from cgda.evaluation.calibration import calibration_error, reliability
 from cgda.evaluation.metrics import log_probabilities, score
-from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, Picture, chart, class_labels
-from cgda.report.evidence import Evidence
+from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, chart, class_labels
+from cgda.report.evidence import Evidence, Picture
 
 NAMED_CLASSES, COUNTED_CLASSES = 20, 8  # the most for which a matrix has room for names, and for counts
-
-
-def shown_arm(evidence: Evidence) -> str:
-    return evidence.details["delivered"] or "baseline"
-
-
-def confusion(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Counts, with a row for each actual class."""
-    classes = logits.shape[1]
-    return np.bincount(labels * classes + logits.argmax(1), minlength=classes**2).reshape(classes, classes)
 
 
 def roc(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,15 +24,15 @@ def roc(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def prediction_pictures(evidence: Evidence) -> list[Picture]:
-    arm, labels, classes = shown_arm(evidence), evidence.labels, evidence.details["classes"]
+    arm, labels, classes = evidence.shown_arm, evidence.labels, evidence.details["classes"]
     compared = {
         name: evidence.logits[name] for name in (arm, "cgda", "mixmatch", "baseline") if name in evidence.logits
     }
     kind = f"The positive class is {classes[1]}." if len(classes) == 2 else "The mean of each class against the rest."
     pictures = [Picture("roc", "ROC curves", f"{kind} The key gives each AUC.", chart(_roc, compared, labels))]
     pictures.append(_calibration(arm, evidence.logits[arm], labels, evidence.temperature))
-    for name, file in ({"baseline": "baseline"} | {arm: "delivered" if evidence.temperature else "baseline"}).items():
-        png = chart(_confusion, confusion(evidence.logits[name], labels), classes)
+    for name, file in {arm: "delivered", "baseline": "baseline"}.items():
+        png = chart(_confusion, evidence.confusion(name), classes)
         caption = "The shade is the share of the actual class’s test crops."
         pictures.append(Picture(f"confusion_{file}", f"Confusion matrix of {name}", caption, png))
     return pictures

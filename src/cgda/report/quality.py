@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from cgda.evaluation.samples import COPY, NEIGHBOURS, Quality
-from cgda.report.drawing import BLUE, GREY, INK, ORANGE, Picture, chart
+from cgda.report.drawing import BLUE, GREY, INK, ORANGE, chart
+from cgda.report.evidence import Picture
 from cgda.report.wording import number
 
 SETS = {
@@ -43,7 +44,7 @@ def quality_pictures(quality: Quality) -> list[Picture]:
 
 def _resemblance(axes: Axes, quality: Quality) -> None:
     _cumulative(axes, quality.distance_to_hard)
-    axes.set(xlabel="distance to the nearest hard crop, grey levels", xlim=(0, None))
+    axes.set(xlabel="grey levels from the nearest hard crop", xlim=(0, None))
 
 
 def _sharpness(axes: Axes, quality: Quality) -> None:
@@ -51,7 +52,7 @@ def _sharpness(axes: Axes, quality: Quality) -> None:
         if name in quality.sharpness:
             places = quality.sharpness[name], quality.spread[name]
             axes.scatter(*places, s=13, color=colour, marker=marker, alpha=0.6, lw=marker == "x", label=label)
-    axes.set(xlabel="sharpness: step between neighbouring pixels", ylabel="diversity: distance from the mean")
+    axes.set(xlabel="sharpness: step from pixel to pixel", ylabel="diversity: distance from the mean")
     axes.set(xlim=(0, None), ylim=(0, None))
 
 
@@ -59,7 +60,7 @@ def _copying(axes: Axes, quality: Quality) -> None:
     _cumulative(axes, {name: found.copy_ratios for name, found in quality.neighbours.items()})
     axes.axvspan(0, COPY, color=GREY, alpha=0.18, linewidth=0)
     axes.text(COPY / 2, 0.93, "copies", ha="center")
-    axes.set(xlabel="distance to the nearest real image, over the next", xlim=(0, 1.02))
+    axes.set(xlabel="nearest real image’s distance, over the next’s", xlim=(0, 1.02))
 
 
 def _cumulative(axes: Axes, values: dict[str, np.ndarray]) -> None:

@@ -1,6 +1,7 @@
 """Figures of what the reference model sees: its confidence, and the thermal paper's Figure 1."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,11 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from sklearn.manifold import TSNE
 
 from cgda.report import wording
-from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, Picture, chart, class_labels
-from cgda.report.evidence import Evidence
+from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, chart, class_labels
+from cgda.report.evidence import Evidence, Picture
 
 Places = dict[str, np.ndarray]
-CLASS_MARKS = ((BLUE, "o"), (SKY, "s"), (INK, "^"), (PURPLE, "D"))
+CLASS_MARKS = ((SKY, "o"), (INK, "^"), (PURPLE, "D"), (BLUE, "s"))
 POOL_MARKS = {
     "unlabelled": (GREEN, "+", "unlabelled, D_U"),
     "synthetic": (ORANGE, "v", "synthetic"),
@@ -34,7 +35,7 @@ def confidence_picture(evidence: Evidence) -> Picture:
 def feature_pictures(evidence: Evidence) -> list[Picture]:
     places, labels, classes = embed(evidence.features), evidence.feature_labels, evidence.details["classes"]
     sizes = ", ".join(f"{len(each):,} {name}" for name, each in places.items())
-    first = "The reference model’s features, as in the thermal paper’s Figure 1. Shades of D_L are its classes."
+    first = "The reference model’s features, as in the thermal paper’s Figure 1. D_L is coloured by class."
     second = f"The same map, of a sample: {sizes}. Only nearness means anything."
     return [
         Picture("tsne_a", "t-SNE (a): labelled and hard crops", first, chart(_classes, places, labels, classes)),
@@ -55,8 +56,8 @@ def _confidence(axes: Axes, reference: pd.DataFrame, gamma: float) -> None:
     confidence, wrong = reference.top_probability.to_numpy(), reference.error.to_numpy()
     edges = np.histogram_bin_edges(confidence, 25, (min(confidence.min(), 0.99), 1))
     right, errors = (np.histogram(confidence[which], edges)[0] for which in (~wrong, wrong))
-    axes.stairs(right + errors, edges, fill=True, color=SKY, label="right")
-    axes.stairs(errors, edges, fill=True, color=RED, label="misclassified")
+    axes.stairs(right, edges, fill=True, color=SKY, label="right")
+    axes.stairs(errors, edges, hatch="////", linewidth=1.2, color=RED, label="misclassified")
     beyond = ", off the scale" if gamma < 0 else ""
     axes.axvline(
         gamma if gamma >= 0 else np.nan, color=INK, ls="--", label=f"γ = {wording.number(gamma, '.4g')}{beyond}"
@@ -70,7 +71,7 @@ def _confidence(axes: Axes, reference: pd.DataFrame, gamma: float) -> None:
 
 def _classes(axes: Axes, places: Places, labels: np.ndarray, classes: Sequence[str]) -> None:
     if len(classes) > len(CLASS_MARKS):
-        axes.scatter(*places["labelled"].T, s=12, c=labels, cmap="cividis", label=f"D_L, {len(classes):,} classes")
+        _scatter(axes, places["labelled"], s=12, c=labels, cmap="cividis", label=f"D_L, {len(classes):,} classes")
     else:
         for label, (name, (colour, marker)) in enumerate(zip(class_labels(classes), CLASS_MARKS, strict=False)):
             axes.scatter(*places["labelled"][labels == label].T, s=12, color=colour, marker=marker, label=name)
@@ -78,14 +79,18 @@ def _classes(axes: Axes, places: Places, labels: np.ndarray, classes: Sequence[s
 
 
 def _pools(axes: Axes, places: Places) -> None:
-    axes.scatter(*places["labelled"].T, s=12, color=GREY, alpha=0.6, linewidths=0, label="labelled, D_L")
+    _scatter(axes, places["labelled"], s=12, color=GREY, alpha=0.6, linewidths=0, label="labelled, D_L")
     _overlay(axes, places, tuple(POOL_MARKS))
 
 
 def _overlay(axes: Axes, places: Places, names: tuple[str, ...]) -> None:
     for name in filter(places.__contains__, names):
         colour, marker, label = POOL_MARKS[name]
-        axes.scatter(*places[name].T, s=12 if marker == "v" else 24, color=colour, marker=marker, lw=1.1, label=label)
+        _scatter(axes, places[name], s=12 if marker == "v" else 24, color=colour, marker=marker, lw=1.1, label=label)
     axes.update_datalim(np.concatenate(list(places.values())))  # both panels have the same frame
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(True)
+
+
+def _scatter(axes: Axes, places: np.ndarray, **look: Any) -> None:
+    axes.scatter(places[:, 0], places[:, 1], **look)

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from cgda.data.dataset import CORNERS
-from cgda.report.drawing import ORANGE, SKY, Picture, as_png
-from cgda.report.evidence import Evidence, Scene
+from cgda.report.drawing import ORANGE, SKY, as_png
+from cgda.report.evidence import Evidence, Picture, Scene
 
 COLUMNS, TILE, GAP = 8, 96, 6
 SHEET = 4 * COLUMNS

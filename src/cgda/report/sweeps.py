@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 
 from cgda.evaluation.metrics import merit
 from cgda.report import wording
-from cgda.report.drawing import BLUE, GREY, INK, ORANGE, RED, Picture, chart
-from cgda.report.evidence import Details
+from cgda.report.drawing import BLUE, GREY, INK, ORANGE, RED, chart
+from cgda.report.evidence import Details, Picture
 
 Point = dict[str, Any]
 SYMBOLS = {"k": "K", "gamma": "γ", "beta": "β"}

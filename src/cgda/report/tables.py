@@ -91,7 +91,7 @@ def class_table(classes: Sequence[str], arm: str, confusion: np.ndarray) -> Tabl
 
     counts = zip(classes, confusion.diagonal(), confusion.sum(1), confusion.sum(0), strict=True)
     rows = [
-        [Cell(f"{number} {name}"), Cell(f"{actual:,}"), share(hits, actual), share(hits, predicted)]
+        [Cell(f"{number}: {name}"), Cell(f"{actual:,}"), share(hits, actual), share(hits, predicted)]
         for number, (name, hits, actual, predicted) in enumerate(counts, 1)
     ]
     note = "The figures number the classes in this order."

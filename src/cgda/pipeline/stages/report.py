@@ -4,14 +4,17 @@ from itertools import chain
 
 from cgda.config import Config
 from cgda.errors import CgdaError
-from cgda.pipeline.evidence import gather
 from cgda.pipeline.layout import REPORTS, WORK
 from cgda.pipeline.stage import Stage
-from cgda.report.pages import Setting, draw, fold_page, summary_page
+from cgda.report.pages import Setting, fold_page, summary_page
 from cgda.storage import read_json, write_json, write_text
 
 
 def report(stage: Stage) -> None:
+    # These load torch and matplotlib, which the summary can do without.
+    from cgda.pipeline.evidence import gather
+    from cgda.report.gallery import draw
+
     evidence, folder = gather(stage), REPORTS / stage.fold
     pictures = draw(evidence)
     for picture in chain(*pictures.values()):
