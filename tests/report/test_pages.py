@@ -42,7 +42,7 @@ def test_failures_are_named():
     sweeps = {"beta": {"mixmatch": [point(100, 0.5, 0.5, ["diverged"])]}}
     failed = {"delivered": None, "delivered_model": None, "skipped": {"ref_hard": "no hard set"}}
     text = words(page(faults={"cgda": "collapsed"}, sweeps=sweeps, **failed))
-    assert "No model was delivered" in text and "cgda had a collapsed or diverged run" in text
+    assert "No model was delivered" in text and "cgda against mixmatch cgda collapsed" in text
     assert re.search(
         r"Collapsed[^:]*: cgda\. Diverged[^:]*: mixmatch beta=100\. Skipped \(no hard set\): ref_hard", text
     )
@@ -87,3 +87,11 @@ def test_the_summary_averages_only_arms_that_ran_in_every_fold():
     assert f"mean test AUC of {mean:.3f}" in text and "left out: high" in text
     assert f"cgda skipped {med['arms']['cgda']['auc']:.3f} n/a" in text
     assert re.findall(r'<a href="([^"]*)"', html) == ["low/report.html", "med/report.html"]
+
+
+def test_a_fault_in_some_seeds_is_counted():
+    details, logits, labels = results(seeds=3)
+    details["arms"]["cgda"]["faults"] = ["diverged"]
+    assert "cgda diverged in 1 of 3 seeds" in words(
+        fold_page(evidence(details, logits, labels), defaultdict(list), REAL)
+    )

@@ -120,4 +120,4 @@ def _by_arm(
 
 
 def _cell(fold: Details, arm: str, text: str, *asides: str) -> Cell:
-    return Cell(text, "\n".join(filter(None, [*asides, *sorted(set(fold["arms"][arm]["faults"]))])))
+    return Cell(text, "\n".join(filter(None, [*wording.faults(fold["arms"][arm]), *asides])))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from sklearn.metrics import roc_curve
 
 from cgda.evaluation.calibration import calibration_error, reliability
@@ -75,7 +76,8 @@ def _unit_square(axes: Axes, across: str, up: str) -> None:
 def _confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
     shares, size = counts / counts.sum(1, keepdims=True).clip(1), len(classes)
     edges = (0.5, size + 0.5, size + 0.5, 0.5)
-    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, extent=edges, interpolation="nearest")
+    shading = PowerNorm(1 if size <= COUNTED_CLASSES else 0.5, 0, 1)  # among many classes, each error is rare
+    image = axes.imshow(shares, cmap="Blues", norm=shading, extent=edges, interpolation="nearest")
     axes.set(xlabel="predicted class", ylabel="actual class")
     if size <= NAMED_CLASSES:
         numbers, names, font = range(1, size + 1), class_labels(classes), 9 if size <= COUNTED_CLASSES else 7

@@ -63,7 +63,7 @@ def _confidence(axes: Axes, reference: pd.DataFrame, gamma: float) -> None:
         gamma if gamma >= 0 else np.nan, color=INK, ls="--", label=f"γ = {wording.number(gamma, '.4g')}{beyond}"
     )
     axes.set(xlabel="top-class probability", ylabel="reference crops")
-    if (right + errors).max() > 50:  # a saturated model's last bar would flatten the others
+    if right.max() > 50:  # a saturated model's last bar would flatten the others
         axes.set(yscale="log", ylim=(0.7, None), ylabel="reference crops, log scale")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
@@ -74,7 +74,7 @@ def _classes(axes: Axes, places: Places, labels: np.ndarray, classes: Sequence[s
         _scatter(axes, places["labelled"], s=12, c=labels, cmap="cividis", label=f"D_L, {len(classes):,} classes")
     else:
         for label, (name, (colour, marker)) in enumerate(zip(class_labels(classes), CLASS_MARKS, strict=False)):
-            axes.scatter(*places["labelled"][labels == label].T, s=12, color=colour, marker=marker, label=name)
+            _scatter(axes, places["labelled"][labels == label], s=12, color=colour, marker=marker, label=name)
     _overlay(axes, places, ("hard",))
 
 

@@ -69,7 +69,7 @@ def _scene(name: str, scene: Scene) -> Picture:
     weak = boxes[boxes.source.isin(["u_low", "u_high"])]
     pen = ImageDraw.Draw(image)
     # Ground truth is edged in black, since a hot target is white too.
-    layers = ((weak.nlargest(WEAK_BOXES, "confidence"), SKY, 1, 0), (strong, ORANGE, 2, 0))
+    layers = ((weak.nlargest(WEAK_BOXES, "confidence"), SKY, 2, 0), (strong, ORANGE, 3, 0))
     for layer, colour, thickness, outset in (*layers, (truth, "black", 4, 3), (truth, "white", 2, 2)):
         for corners in layer[CORNERS].to_numpy() * scale + outset * np.array([-1, -1, 1, 1]):
             pen.rectangle(corners.tolist(), outline=colour, width=thickness)

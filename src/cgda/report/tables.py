@@ -103,4 +103,4 @@ def fold_names(folds: Sequence[Details]) -> list[str]:
 
 
 def _standing(details: Details, arm: str) -> str:
-    return ", ".join(["delivered"] * (arm == details["delivered"]) + sorted(set(details["arms"][arm]["faults"])))
+    return ", ".join(["delivered"] * (arm == details["delivered"]) + wording.faults(details["arms"][arm]))

@@ -46,9 +46,9 @@ def counted(count: int, noun: str) -> str:
 
 def claims(details: Details) -> list[dict[str, Any]]:
     """Each claim under the headline metric, the largest gain first. Adding no detections is no step."""
-    metric, arms = headline(details), details["arms"]
+    metric = headline(details)
     found = [
-        claim | claim[metric] | {"faulty": [claim[side] for side in ("arm", "control") if arms[claim[side]]["faults"]]}
+        claim | claim[metric] | {"faulty": _faulty(details, claim["arm"], claim["control"])}
         for claim in details["claims"]
         if claim["arm"] != "detector_labels" or details["pools"]["strong"]
     ]
@@ -79,9 +79,18 @@ def incidents(details: Details) -> list[str]:
     }
     names: dict[str, list[str]] = {}
     for name, run in runs.items():
-        for fault, count in sorted(Counter(run["faults"]).items()):
-            seeds = f" ({count} of {len(run['by_seed'])} seeds)" if len(run["by_seed"]) > 1 else ""
-            names.setdefault(f"{fault.capitalize()}, so never delivered, though still scored", []).append(name + seeds)
+        for fault in faults(run):
+            names.setdefault(f"{fault.capitalize()} (such runs are scored, but never delivered)", []).append(name)
     for name, reason in details["skipped"].items():
         names.setdefault(f"Skipped ({reason})", []).append(name)
     return [f"{what}: {', '.join(which)}." for what, which in names.items()]
+
+
+def faults(scores: dict[str, Any]) -> list[str]:
+    """What went wrong with an arm or a sweep's point, and in how many of its seeds."""
+    seeds, counts = len(scores["by_seed"]), sorted(Counter(scores["faults"]).items())
+    return [fault if count == seeds else f"{fault} in {count} of {seeds} seeds" for fault, count in counts]
+
+
+def _faulty(details: Details, *arms: str) -> list[str]:
+    return [f"{arm} {fault}" for arm in arms for fault in faults(details["arms"][arm])]
