@@ -1,5 +1,22 @@
 """Confidence-guided data augmentation: image classifiers from a few labels."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from cgda.privacy import silence_telemetry
 
+if TYPE_CHECKING:
+    from cgda.estimator import CGDAClassifier
+    from cgda.shipping.model import load
+
+__all__ = ["CGDAClassifier", "load"]
+_HOMES = {"CGDAClassifier": "cgda.estimator", "load": "cgda.shipping.model"}
+
 silence_telemetry()
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, since both need torch and every command imports this package."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cgda' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from cgda.errors import CgdaError, explain
+from cgda.shipping import DETECTOR_CONFIDENCE, Mode
 
 app = typer.Typer(
     help="Build an image classifier from a few labels.",
@@ -19,6 +20,8 @@ app = typer.Typer(
 )
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")]
 Workspace = Annotated[Path, Argument(metavar="[DIR]", help="The workspace.")]
+ModelFolder = Annotated[Path, Argument(help="A model's folder, such as models/main.")]
+Confidence = Annotated[float, Option(min=0, max=1, help="The lowest detector confidence that gives a box.")]
 
 
 @app.command()
@@ -38,7 +41,9 @@ def check(
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to make the workspace.")],
     profile: Annotated[str | None, Option(help="demo, hit-uav, atr, cifar100 or stl10.")] = None,
-    data: Annotated[Path | None, Option(help="Your dataset. Without a profile, it decides the starting values.")] = None,
+    data: Annotated[
+        Path | None, Option(help="Your dataset. Without a profile, it decides the starting values.")
+    ] = None,
     settings: Settings = None,
 ) -> None:
     """Make a new workspace."""
@@ -62,6 +67,49 @@ def run(
 
     for name in runner.run(folder, fold, anchored(parse_settings(settings or []), folder)):
         print_overview(folder, name)
+
+
+@app.command()
+def predict(
+    model: ModelFolder,
+    path: Annotated[Path, Argument(help="An image, a folder of crops or frames, or a dataset with boxes.")],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="Where to write a row for each crop.")],
+    mode: Annotated[Mode, Option(help="Classify whole images, annotated boxes or detections.")] = "auto",
+    confidence: Confidence = DETECTOR_CONFIDENCE,
+    pictures: Annotated[Path | None, Option(metavar="DIR", help="Also draw the predictions into this folder.")] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+) -> None:
+    """Classify crops, or frames with or without boxes."""
+    from cgda.shipping import predict as predicting
+
+    print(predicting.predict(model, path, out, mode, confidence, pictures, device))
+
+
+@app.command()
+def export(
+    model: ModelFolder,
+    onnx: Annotated[Path, Option(metavar="FILE", help="Where to write it.")],
+    bits: Annotated[int | None, Option(help="The input's depth: 8, 16 or 32 (floats). Default: the model's.")] = None,
+    boxes: Annotated[bool, Option("--boxes", help="Take boxes as a second input.")] = False,
+) -> None:
+    """Write the classifier and its preprocessing as one ONNX file."""
+    from cgda.shipping import export as exporting
+
+    print(exporting.export(model, onnx, bits, boxes))
+
+
+@app.command()
+def suggest(
+    out: Annotated[Path, Option(metavar="FILE.json", help="Where to write them, as COCO with predicted boxes.")],
+    folder: Workspace = Path(),
+    count: Annotated[int, Option(min=1, help="How many frames.")] = 24,
+    fold: Annotated[str | None, Option(help="The fold, if several have been run.")] = None,
+    confidence: Confidence = DETECTOR_CONFIDENCE,
+) -> None:
+    """Choose the unlabelled frames that are most worth labelling next."""
+    from cgda.pipeline import suggestions
+
+    print(suggestions.suggest(folder, count, out, fold, confidence))
 
 
 @app.command(hidden=True)

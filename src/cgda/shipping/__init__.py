@@ -1,0 +1,11 @@
+"""Using a trained model: from Python, from the command line, and as ONNX."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+Mode = Literal["auto", "crops", "boxes", "detect"]
+DETECTOR_CONFIDENCE = 0.25  # ultralytics' default
+
+
+def probability_columns(classes: Iterable[str]) -> list[str]:
+    return [f"p_{name}" for name in classes]
