@@ -6,6 +6,7 @@ stages:
     always_changed: true
     outs:
       - work/plan/source.json: {cache: false}
+      - work/plan/networks.json: {cache: false}
       - work/plan/dataset.json: {cache: false}
       - work/plan/partition.json: {cache: false}
       - work/plan/detector.json: {cache: false}
@@ -52,10 +53,17 @@ stages:
       - work/files/weights.json: {cache: false}
       - work/files/recommended_weights.json: {cache: false}
 
+  networks:
+    desc: Check the device and backbones, and get pretrained weights, before any long work
+    cmd: python -P -m cgda stage networks
+    deps: [work/plan/networks.json, work/files/weights.json, work/files/recommended_weights.json]
+    params: [device, train.backbone, train.weights, recommended.backbone, recommended.weights]
+    outs: [work/networks]
+
   dataset:
     desc: Read and check the frames and annotations
     cmd: python -P -m cgda stage dataset
-    deps: [work/plan/dataset.json, work/files/dataset.json, work/files/corrections.json]
+    deps: [work/plan/dataset.json, work/networks, work/files/dataset.json, work/files/corrections.json]
     params: [data]
     outs: [work/dataset]
 

@@ -114,13 +114,13 @@ recommended:
   optimiser: adamw                # sgd (momentum 0.9) or adamw
   lr: 0.005                       # learning rate; a cosine takes it to a hundredth
   warmup: 0.1                     # share of the steps over which it first rises
-  weight_decay: 0.01              # weight decay
+  weight_decay: 0.05              # weight decay
   augment: thermal                # shift (flip and shift), thermal or colour
   balance: true                   # draw every class equally often
   views: 8                        # views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)
   method: supervised              # supervised, mixup, mixmatch, fixmatch or freematch
   size: 32                        # side of its own crops
-  context: 1.5                    # as crops.context
+  context: 1.2                    # as crops.context
 
 # The report
 report:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+SUPERVISED_METHODS = ("supervised", "mixup")  # the others also read unlabelled images
+
 
 class Arm(NamedTuple):
     """One way to train: a method and the names of the pools that it reads."""

@@ -112,13 +112,15 @@ class Recommended(Training):
         "supervised", "supervised, mixup, mixmatch, fixmatch or freematch"
     )
     size: Side = key(64, "side of its own crops")
-    context: Annotated[float, Field(ge=1, le=8)] | None = key(1.5, "as crops.context")
+    context: Annotated[float, Field(ge=1, le=8)] | None = key(1.2, "as crops.context")
 
 
 class Losses(Section):
     alpha: Positive = key(0.5, "MixUp: λ is drawn from Beta(α, α)")
     temperature: Positive = key(0.5, "MixMatch: sharpening temperature T")
-    beta: Literal["classes"] | Weight = key("classes", "MixMatch: weight β of the unlabelled loss; classes: their count")
+    beta: Literal["classes"] | Weight = key(
+        "classes", "MixMatch: weight β of the unlabelled loss; classes: their count"
+    )
     ramp: Share = key(0.4, "MixMatch: share of the steps over which β rises")
     threshold: Share = key(0.95, "FixMatch: confidence from which a pseudo-label counts")
 
@@ -173,14 +175,15 @@ def _arm_names(value: Any) -> Any:
 
 
 RECIPE = Recommended(
-    backbone="resnet18",
-    weights="timm/resnet18.a1_in1k",
-    steps=1000,
+    method="freematch",
+    backbone="convnext_atto",
+    weights="timm/convnext_atto.d2_in1k",
+    steps=150,
     batch=32,
     optimiser="adamw",
-    lr=1e-3,
+    lr=3e-4,
     warmup=0.1,
-    weight_decay=0.01,
+    weight_decay=0.05,
     augment="thermal",
     balance=True,
     views=8,

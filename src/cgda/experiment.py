@@ -7,11 +7,10 @@ from operator import add
 import numpy as np
 import torch
 
-from cgda.arms import ARMS
+from cgda.arms import ARMS, SUPERVISED_METHODS
 from cgda.config import Config, Training
 from cgda.data.pools import Pool
 from cgda.generators.base import ImageModel
-from cgda.methods import METHODS
 from cgda.training.draws import Draws
 from cgda.training.jobs import Job
 
@@ -32,7 +31,7 @@ def make_job(name: str, pools: Pools, config: Config, seed: int) -> Job | None:
     settings, method = (config.train, arm.method)
     if name == "recommended":
         settings, method = config.recommended, config.recommended.method  # type: ignore[assignment]
-    names = arm.unlabelled if METHODS[method].semi_supervised else ()
+    names = () if method in SUPERVISED_METHODS else arm.unlabelled
     labelled, unlabelled = _joined(pools, arm.labelled), _joined(pools, names)
     if labelled is None or (names and unlabelled is None):
         return None

@@ -133,7 +133,9 @@ def check_classes(roles: pd.Series, boxes: pd.DataFrame, frames: pd.DataFrame) -
     present = {role: set(boxes.label[role_of == role]) for role in ROLES[:-1]}
     classes = sorted(set().union(*present.values()))
     if len(classes) < 2:
-        raise CgdaError(f"A classifier needs two classes, and the labels hold {classes}. Check data.classes and data.exclude.")
+        raise CgdaError(
+            f"A classifier needs two classes, and the labels hold {classes}. Check data.classes and data.exclude."
+        )
     for role, needed in (("labelled", len(classes)), ("validation", 2), ("test", 2), ("reference", 1)):
         if len(present[role]) < needed:
             missing = ", ".join(repr(name) for name in classes if name not in present[role])

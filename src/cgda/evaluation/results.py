@@ -69,7 +69,9 @@ def compare(arms: dict[str, list[Outcome]], units: np.ndarray) -> tuple[dict[str
     claims = [
         {"step": step, "arm": arm, "control": control}
         | {
-            metric: contrast(figures[arm][metric] - figures[control][metric], draws[arm][metric] - draws[control][metric])
+            metric: contrast(
+                figures[arm][metric] - figures[control][metric], draws[arm][metric] - draws[control][metric]
+            )
             for metric in METRICS
         }
         for step, arm, control in CLAIMS

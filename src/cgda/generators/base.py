@@ -75,7 +75,7 @@ class ImageModel(nn.Module):
         self.register_buffer("anchors", torch.zeros(ANCHORS, LATENT))
 
     def make_optimisers(self) -> list[torch.optim.Optimizer]:
-        return [make_optimiser("adamw", nn.ModuleList([self.encoder, self.decoder]), LEARNING_RATE, betas=(0.7, 0.99))]
+        return [make_optimiser("adamw", {self.encoder: 1, self.decoder: 1}, betas=(0.7, 0.99))]
 
     def update(self, real: Tensor, learner: Learner, lr: Tensor) -> dict[str, Tensor]:
         raise NotImplementedError

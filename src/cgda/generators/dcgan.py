@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from cgda.data.pools import CropSpec
-from cgda.generators.base import LEARNING_RATE, Encoder, between_neighbours
+from cgda.generators.base import Encoder, between_neighbours
 from cgda.generators.vae import VAE, negative_elbo
 from cgda.training.augment import cut_out, shift
 from cgda.training.devices import mixed_precision
@@ -26,7 +26,7 @@ class DCGAN(VAE):
         self.discriminator = Encoder(spec, width, 1)
 
     def make_optimisers(self) -> list[torch.optim.Optimizer]:
-        return [*super().make_optimisers(), make_optimiser("adamw", self.discriminator, LEARNING_RATE, betas=(0.5, 0.99))]
+        return [*super().make_optimisers(), make_optimiser("adamw", {self.discriminator: 1}, betas=(0.5, 0.99))]
 
     def update(self, real: Tensor, learner: Learner, lr: Tensor) -> dict[str, Tensor]:
         draws, (for_generator, for_discriminator) = learner.draws, learner.optimisers

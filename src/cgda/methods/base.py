@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -29,8 +28,6 @@ class Batch:
 
 class Method(nn.Module):
     """A loss. `forward(network, batch)` returns named terms, and the loop descends the one named `loss`."""
-
-    semi_supervised: ClassVar[bool] = False
 
     def __init__(self, settings: Losses, classes: int) -> None:
         super().__init__()

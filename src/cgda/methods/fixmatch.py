@@ -8,8 +8,6 @@ from cgda.methods.base import Batch, Method, guess, one_hot
 
 
 class FixMatch(Method):
-    semi_supervised = True
-
     def forward(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         guessed = guess(network, batch.weak(batch.unlabelled))
         confidence, classes = guessed.max(1)

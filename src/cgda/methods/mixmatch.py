@@ -9,8 +9,6 @@ from cgda.methods.mixup import mix_up
 
 
 class MixMatch(Method):
-    semi_supervised = True
-
     def forward(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         settings, count = self.settings, len(batch.labelled)
         images = batch.augment(torch.cat([batch.labelled, batch.unlabelled, batch.unlabelled]))

@@ -9,7 +9,9 @@ from cgda.training.loop import Log
 TOGETHER_ON_A_GPU = 4
 
 
-def execute(jobs: Sequence[Job], names: Sequence[str], logs: Sequence[Log], stage: Stage) -> Iterator[tuple[int, Trained]]:
+def execute(
+    jobs: Sequence[Job], names: Sequence[str], logs: Sequence[Log], stage: Stage
+) -> Iterator[tuple[int, Trained]]:
     """Each job's position and result, as it ends. Jobs that would train the same weights run once."""
     twins: dict[str, list[int]] = {}
     for position, job in enumerate(jobs):

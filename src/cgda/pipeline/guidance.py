@@ -47,7 +47,9 @@ def train_generator(stage: Stage, name: str, model: ImageModel, pool: Pool, step
         stage.tracker.finish(record)
 
 
-def guided_afresh(stage: Stage, name: str, judge: Classifier, gamma: float | Literal["fence"]) -> tuple[Pool | None, float]:
+def guided_afresh(
+    stage: Stage, name: str, judge: Classifier, gamma: float | Literal["fence"]
+) -> tuple[Pool | None, float]:
     """Select, fine-tune from the pretrained generator and sample. Returns the K images, if any was hard, and γ."""
     reference, settings = reference_pool(stage), stage.config.generator
     selection = select_hard(judge.logits(reference, calibrated=False), reference.labels, gamma)

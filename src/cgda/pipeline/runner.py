@@ -10,10 +10,12 @@ from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
+from yaml import YAMLError
 
 from cgda import params
 from cgda.errors import CgdaError
 from cgda.pipeline.layout import PARAMS, PRIVATE
+from cgda.pipeline.stage import read_yaml
 from cgda.pipeline.worker import delegate
 from cgda.progress import console
 
@@ -58,12 +60,26 @@ def _our_turn() -> contextlib.AbstractContextManager[Any]:
         return lock.acquire()
 
 
+def _drop_torn_state() -> None:
+    """DVC rewrites these in place, so a kill or a full disk can cut them short. Its run cache rebuilds the lock."""
+    from dvc.schema import COMPILED_LOCKFILE_SCHEMA
+    from voluptuous import Invalid
+
+    for path, check in ((Path("dvc.lock"), COMPILED_LOCKFILE_SCHEMA), (Path(".dvc/tmp/rwlock"), dict)):
+        try:
+            if path.exists():
+                check(read_yaml(path))
+        except (YAMLError, Invalid, TypeError):
+            path.unlink()
+
+
 def _reproduce(target: str) -> None:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
     from dvc.stage.exceptions import StageCmdFailedError
 
     match_dvc_to_git(Path())
+    _drop_torn_state()
     logging.getLogger("dvc").setLevel(logging.ERROR)
     # dvc.yaml says `python`, which must be this one even where its environment is not activated.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"

@@ -73,7 +73,7 @@ class Stage:
     @cached_property
     def input_hashes(self) -> dict[str, str]:
         """DVC's hash of each dependency, which the stage that made it has just recorded."""
-        stages = _read_yaml(Path("dvc.lock"))["stages"].values()
+        stages = read_yaml(Path("dvc.lock"))["stages"].values()
         recorded = {out["path"]: out.get("md5", "") for stage in stages for out in stage.get("outs", ())}
         return {path.as_posix(): recorded[path.as_posix()] for path in self.declared("deps")}
 
@@ -107,7 +107,7 @@ class Stage:
 
     @cached_property
     def _definition(self) -> dict[str, Any]:
-        definition = _read_yaml(Path("dvc.yaml"))["stages"][self.name]
+        definition = read_yaml(Path("dvc.yaml"))["stages"][self.name]
         return definition.get("do", definition)
 
 
@@ -141,5 +141,5 @@ def _replace(finished: Path, output: Path) -> None:
     shutil.move(finished, output)
 
 
-def _read_yaml(path: Path) -> Any:
+def read_yaml(path: Path) -> Any:
     return yaml.load(path.read_bytes(), yaml.CSafeLoader)

@@ -43,7 +43,10 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     for name in SHARED:
         if not (workspace / name).exists():
             write_text(workspace / name, _template(name))
-    write_text(workspace / "python_env.yaml", f"# The environment of `mlflow run`\ndependencies: [{json.dumps(requirement())}]\n")
+    write_text(
+        workspace / "python_env.yaml",
+        f"# The environment of `mlflow run`\ndependencies: [{json.dumps(requirement())}]\n",
+    )
     write_text(workspace / PARAMS, params.render(config))
     match_dvc_to_git(workspace)
     return config
@@ -109,8 +112,13 @@ def describe(workspace: Path, config: Config) -> str:
     """What `init` made, and everything that running it will download."""
     lines = [f"Made the workspace {workspace}. Its settings are in {workspace / PARAMS}."]
     if config.data.path is None and config.source.name != "demo":
-        lines.append(f"The first run gets the data from {config.source.location or 'its authors, through torchvision'}.")
-    pretrained = {"train": config.train.weights, "recommended": "recommended" in config.arms and config.recommended.weights}
+        lines.append(
+            f"The first run gets the data from {config.source.location or 'its authors, through torchvision'}."
+        )
+    pretrained = {
+        "train": config.train.weights,
+        "recommended": "recommended" in config.arms and config.recommended.weights,
+    }
     lines += [
         f"The first run downloads {weights} from huggingface.co. Set {section}.weights to a file or null to stay offline."
         for section, weights in pretrained.items()

@@ -40,7 +40,13 @@ def colour(images: Tensor, draws: Draws) -> Tensor:
 
 
 def warp(
-    images: Tensor, mirror: Tensor, offsets: Tensor, angles: Tensor | None = None, scale: Tensor | None = None, *, mode: str
+    images: Tensor,
+    mirror: Tensor,
+    offsets: Tensor,
+    angles: Tensor | None = None,
+    scale: Tensor | None = None,
+    *,
+    mode: str,
 ) -> Tensor:
     """Mirror, turn, scale and move in one resampling. Offsets are in half-widths."""
     steps = _pixel_centres(images)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from cgda.arms import SUPERVISED_METHODS
 from cgda.classifier import Classifier, Description
 from cgda.config import Losses, Training
 from cgda.data.pools import Pool
@@ -27,6 +28,8 @@ from cgda.training.inference import pool_logits
 from cgda.training.loop import History, Learner, Log, Run, complete
 from cgda.training.pretrained import pretrained_body
 from cgda.training.updates import cosine, descend, follow, frozen_copy, make_optimiser, seeded
+
+NEW_HEAD_PACE = 10  # times the learning rate of a pretrained body
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +70,15 @@ class ClassifierLearner(Learner):
             self.live = Network(training.backbone, spec)
             if training.weights:
                 self.live.body.load_state_dict(pretrained_body(training.backbone, training.weights, spec))
+                nn.init.zeros_(self.live.head.weight)  # a random head would scramble the features it was given
         self.average, self.best = frozen_copy(self.live), frozen_copy(self.live)
         self.method = METHODS[job.method](job.losses, len(spec.classes))
         self.register_buffer("best_loss", torch.tensor(math.inf))
         self.to(device)
-        self.optimisers = [make_optimiser(training.optimiser, self.live, training.lr, training.weight_decay)]
+        paces = {self.live.body: 1, self.live.head: NEW_HEAD_PACE if training.weights else 1}
+        self.optimisers = [make_optimiser(training.optimiser, paces, training.weight_decay)]
         self.feeds = [Feed(job.labelled, self.draws, training.balance)]
-        if self.method.semi_supervised:
+        if job.method not in SUPERVISED_METHODS:
             self.feeds.append(Feed(job.unlabelled or job.labelled, self.draws))
         natural = "thermal" if spec.channels == 1 else "colour"
         names = (training.augment, "shift", natural if training.augment == "shift" else training.augment)
@@ -82,7 +87,7 @@ class ClassifierLearner(Learner):
     def learn(self) -> dict[str, Tensor]:
         training, progress = self.job.training, self.progress
         images, labels = self.feeds[0].draw(self.batch)
-        unlabelled = self.feeds[1].draw(self.batch)[0] if self.method.semi_supervised else images[:0]
+        unlabelled = self.feeds[1].draw(self.batch)[0] if len(self.feeds) > 1 else images[:0]
         batch = Batch(images, one_hot(labels, self.method.classes), unlabelled, progress, self.draws, *self.policies)
         with mixed_precision(self.draws.device):
             losses = self.method(self.live, batch)

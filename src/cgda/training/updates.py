@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -12,22 +12,25 @@ from torch import Tensor, nn
 Module = TypeVar("Module", bound=nn.Module)
 
 
-def make_optimiser(name: str, module: nn.Module, lr: float, weight_decay: float = 0.0, **options: Any) -> Any:
-    parameters = list(module.parameters())
-    device = parameters[0].device
-    options |= {"lr": torch.tensor(lr, device=device), "weight_decay": weight_decay, "fused": True}
+def make_optimiser(name: str, paces: Mapping[nn.Module, float], weight_decay: float = 0.0, **options: Any) -> Any:
+    """`paces` gives each module's learning rate as a multiple of the one that `descend` is given."""
+    device = next(next(iter(paces)).parameters()).device
+    parameters = [
+        {"params": list(module.parameters()), "pace": pace, "lr": torch.zeros((), device=device)}
+        for module, pace in paces.items()
+    ]
+    options |= {"weight_decay": weight_decay, "fused": True}
     if name == "sgd":
         return torch.optim.SGD(parameters, momentum=0.9, **options)
     return torch.optim.AdamW(parameters, capturable=device.type == "cuda", **options)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, lr: Tensor | None = None) -> None:
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor, lr: Tensor) -> None:
     """One step down `loss`, in the optimiser's own parameters only."""
-    (group,) = optimiser.param_groups
-    if lr is not None:
-        group["lr"].copy_(lr)
+    for group in optimiser.param_groups:
+        group["lr"].copy_(lr * group["pace"])
     optimiser.zero_grad()
-    loss.backward(inputs=group["params"])
+    loss.backward(inputs=[parameter for group in optimiser.param_groups for parameter in group["params"]])
     optimiser.step()
 
 

@@ -4,6 +4,7 @@ STAGES = {
     "plan": "plan",
     "source": "source",
     "files": "files",
+    "networks": "networks",
     "dataset": "dataset",
     "partition": "partition",
     "detector": "detector",

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from cgda.arms import SUPERVISED_METHODS
 from cgda.data.crops import as_tensor, cut
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import UNLABELLED, CropSpec, write_pool
 from cgda.detection.partition import partition_detections
-from cgda.methods import METHODS
 from cgda.pipeline.frames import Frames, read_spec
 from cgda.pipeline.stage import Stage
 from cgda.progress import console, progress
@@ -25,7 +25,7 @@ def crops(stage: Stage) -> None:
 
 def recommended_crops(stage: Stage) -> None:
     settings = stage.config.recommended
-    _cut_pools(stage, settings.size, settings.context, with_unlabelled=METHODS[settings.method].semi_supervised)
+    _cut_pools(stage, settings.size, settings.context, with_unlabelled=settings.method not in SUPERVISED_METHODS)
 
 
 def _cut_pools(stage: Stage, size: int, context: float | None, with_unlabelled: bool) -> pd.DataFrame:
@@ -45,7 +45,9 @@ def _cut_pools(stage: Stage, size: int, context: float | None, with_unlabelled: 
 def _training_index(stage: Stage, labelled: Frames) -> pd.DataFrame:
     if labelled.whole_images:
         bare = Frames.load(stage.input("partition") / "unlabelled").table
-        rest = bare[["image"]].assign(xmin=0.0, ymin=0.0, xmax=bare.width, ymax=bare.height, label="", source="unlabelled")
+        rest = bare[["image"]].assign(
+            xmin=0.0, ymin=0.0, xmax=bare.width, ymax=bare.height, label="", source="unlabelled"
+        )
     else:
         found, settings = pd.read_parquet(stage.input("detections") / "detections.parquet"), stage.config.crops
         rest = partition_detections(found, labelled.boxes, settings.min_confidence, settings.min_iou)

@@ -22,7 +22,9 @@ def dataset(stage: Stage) -> None:
     if settings.unlabelled:
         extra = read_unlabelled(user_path(settings.unlabelled))
         frames = pd.concat([frames, extra.frames.assign(image=EXTRA + extra.frames.image)], ignore_index=True)
-        report["problems"] += [{"file": EXTRA + p.file, "message": p.located_message, "mended": p.mended} for p in extra.problems]
+        report["problems"] += [
+            {"file": EXTRA + p.file, "message": p.located_message, "mended": p.mended} for p in extra.problems
+        ]
     console.print(describe(report))
     write_json(stage.out / "check.json", report)
 

@@ -53,7 +53,9 @@ def detections(stage: Stage) -> None:
     elif model.is_dir():
         from cgda.detection.yolo import detect
 
-        found = detect(model, (frame for part in parts for frame in _pictures(stage, part)), floor=floor, device=stage.device)
+        found = detect(
+            model, (frame for part in parts for frame in _pictures(stage, part)), floor=floor, device=stage.device
+        )
     else:
         found = parts[0].boxes[:0].drop(columns="label").assign(confidence=0.0)
     found.sort_values(["image", "confidence", *CORNERS]).to_parquet(stage.out / "detections.parquet", index=False)

@@ -70,7 +70,9 @@ def evaluate(stage: Stage) -> None:
         **tail,
     }
     reports = stage.staged(REPORTS / stage.fold)
-    write_json(reports / "metrics.json", head | {"arms": {a: {n: f[n] for n in SHOWN} for a, f in figures.items()}} | tail)
+    write_json(
+        reports / "metrics.json", head | {"arms": {a: {n: f[n] for n in SHOWN} for a, f in figures.items()}} | tail
+    )
     write_json(reports / "details.json", details)
     write_json(stage.out / "details.json", details)
     logits = {arm: (model if model and arm == delivered else seeds[0]).logits for arm, seeds in arms.items()}
@@ -107,7 +109,9 @@ def _deliver(stage: Stage, record: Record | None) -> None:
 def _pool_sizes(stage: Stage, selection: dict[str, Any], k: int) -> dict[str, int]:
     crops = stage.input("crops")
     counts = Pool.open(crops / "training").index.source.value_counts()
-    sizes = {source: int(counts.get(source, 0)) for source in ("ground_truth", "strong", "u_low", "u_high", "unlabelled")}
+    sizes = {
+        source: int(counts.get(source, 0)) for source in ("ground_truth", "strong", "u_low", "u_high", "unlabelled")
+    }
     sizes |= {role: len(Pool.open(crops / role)) for role in ("validation", "reference", "test")}
     return sizes | {"hard": selection["hard"], "errors": selection["errors"], "synthetic": k}
 
@@ -131,7 +135,9 @@ def _sweeps(groups: dict[str, list[Outcome]], facts: dict[str, Any], baseline: f
 def _write_plots(folder: Path, figures: dict[str, Any], shown: Outcome, classes: tuple[str, ...]) -> None:
     """The tables behind `dvc plots`."""
     folder.mkdir()
-    write_csv(pd.DataFrame({"arm": list(figures), "auc": [arm["auc"] for arm in figures.values()]}), folder / "arms.csv")
+    write_csv(
+        pd.DataFrame({"arm": list(figures), "auc": [arm["auc"] for arm in figures.values()]}), folder / "arms.csv"
+    )
     names, probabilities = np.array(classes), softmax(shown.logits, 1)
     confusion = pd.DataFrame({"actual": names[shown.labels], "predicted": names[shown.logits.argmax(1)]})
     write_csv(confusion, folder / "confusion.csv")

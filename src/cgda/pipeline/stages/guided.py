@@ -43,7 +43,9 @@ def iterations(stage: Stage) -> None:
     for iteration in range(2, settings.count + 1):
         name = f"cgda_iter{iteration}"
         images, gamma = guided_afresh(stage, name, judge, stage.config.hard.gamma)
-        records = run_trials(stage, [Trial("cgda", {**pools, "synthetic": images}, {"arm": name, "gamma": gamma}, name)])
+        records = run_trials(
+            stage, [Trial("cgda", {**pools, "synthetic": images}, {"arm": name, "gamma": gamma}, name)]
+        )
         if not records or records[0].fault == "diverged" or (settings.stop_early and _auc(records) <= _auc(previous)):
             return
         judge, previous = load_model(stage, stage.out, records[0]), records

@@ -21,7 +21,9 @@ def hard_set(stage: Stage) -> None:
     scored[hard].save(stage.out / "hard")
     scored.index.drop(columns="row").to_parquet(stage.out / "reference.parquet", index=False)
     write_json(stage.out / "selection.json", {"gamma": gamma, "errors": int(errors.sum()), "hard": int(hard.sum())})
-    console.print(f"  γ = {gamma:.4f}: {hard.sum()} of {len(hard)} reference crops are hard, {errors.sum()} of them errors")
+    console.print(
+        f"  γ = {gamma:.4f}: {hard.sum()} of {len(hard)} reference crops are hard, {errors.sum()} of them errors"
+    )
 
 
 def selections(stage: Stage) -> None:

@@ -68,4 +68,6 @@ def _spec(stage: Stage, data: Frames, labelled: pd.DataFrame, classes: tuple[str
         from cgda.data.crops import shared_window
 
         window = shared_window(data.read(deep, stage.config))
-    return CropSpec(classes=classes, channels=3 if labelled.colour.any() else 1, bits=int(labelled.bits.max()), window=window)
+    return CropSpec(
+        classes=classes, channels=3 if labelled.colour.any() else 1, bits=int(labelled.bits.max()), window=window
+    )

@@ -34,6 +34,8 @@ def plan(stage: Stage) -> None:
         entry = {"needed": needed.get(name, True), "arms": own_arms}
         if name == "synthetic":
             entry["unguided"] = "unguided" in arms
+        if name == "networks":
+            entry["recommended"] = "recommended" in arms
         if entry["needed"]:
             entry["code"] = code_hash(f"cgda.pipeline.stages.{STAGES[name]}")
         write_json(stage.out / output.name, entry)

@@ -1,5 +1,6 @@
 """Making MLflow show every result, whether its stage ran just now or DVC found it cached."""
 
+from pathlib import Path
 from typing import Any
 
 from cgda.pipeline.layout import MODELS, REPORTS, WORK
@@ -14,14 +15,16 @@ def publish(stage: Stage) -> None:
     for fold in [stage.fold] if stage.fold else stage.config.folds:
         tracker = Tracker(stage.config, fold)
         with tracker.tolerant():
-            _publish(tracker, read_json(REPORTS / fold / "details.json"))
+            # The page across folds is up to date only when every fold is.
+            _publish(tracker, [REPORTS / fold / "report.html", *([] if stage.fold else [REPORTS / "index.html"])])
         if tracker.broken:
             return
 
 
-def _publish(tracker: Tracker, details: dict[str, Any]) -> None:
+def _publish(tracker: Tracker, pages: list[Path]) -> None:
     store, fold, parent = tracker.store, tracker.fold, tracker.parent.info.run_id
-    version = digest(details)
+    details = read_json(REPORTS / fold / "details.json")
+    version = digest([details, *(page.read_text(encoding="utf-8") for page in pages)])
     if tracker.parent.data.tags.get("cgda.published") == version:
         return
     for stage in STAGES:
@@ -29,7 +32,7 @@ def _publish(tracker: Tracker, details: dict[str, Any]) -> None:
             sizes = {name: record.params.get(name) for name in ("gamma", "k")}
             tracker.finish(record, details["runs"].get(record.key, {}) | sizes)
     for name, curves in details["sweeps"].items():
-        tracker.finish(_curve(name, curves, fold, version))
+        tracker.finish(_curve(name, curves, fold))
     if tracker.broken:
         return
 
@@ -38,10 +41,9 @@ def _publish(tracker: Tracker, details: dict[str, Any]) -> None:
     for arm, scores in details["arms"].items():
         figures |= {f"{arm}/{name}": scores[name] for name in ("auc", "relative_auc", "accuracy", "balanced_accuracy")}
     store.log(parent, [(0, figures)], tags={"delivered": details["delivered"] or "none"})
-    for file in ("metrics.json", "details.json"):
-        store.client.log_artifact(parent, str(REPORTS / fold / file))
-    if store.is_local or tracker.config.tracking.remote_images:
-        store.client.log_artifact(parent, str(REPORTS / fold / "report.html"))
+    may_show_images = store.is_local or tracker.config.tracking.remote_images
+    for file in [REPORTS / fold / "metrics.json", REPORTS / fold / "details.json", *(pages if may_show_images else [])]:
+        store.client.log_artifact(parent, str(file))
     if details["delivered"]:
         from cgda.pipeline.tracking.registry import register_model
 
@@ -49,7 +51,7 @@ def _publish(tracker: Tracker, details: dict[str, Any]) -> None:
     store.log(parent, tags={"cgda.published": version})
 
 
-def _curve(sweep: str, curves: dict[str, list[dict[str, Any]]], fold: str, version: str) -> Record:
+def _curve(sweep: str, curves: dict[str, list[dict[str, Any]]], fold: str) -> Record:
     """A whole sweep as one run. MLflow's steps are whole numbers, so only K can be the step itself."""
     history = [
         (
@@ -59,4 +61,6 @@ def _curve(sweep: str, curves: dict[str, list[dict[str, Any]]], fold: str, versi
         for arm, points in curves.items()
         for position, point in enumerate(points)
     ]
-    return Record(f"sweep_{sweep} curve", "curve", 0, f"{version}/{sweep}", {"fold": fold, "sweep": sweep}, {}, history)
+    return Record(
+        f"sweep_{sweep} curve", "curve", 0, f"{digest(curves)}/{sweep}", {"fold": fold, "sweep": sweep}, {}, history
+    )

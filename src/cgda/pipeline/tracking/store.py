@@ -17,7 +17,11 @@ from cgda.storage import digest
 
 DATABASE = Path("mlflow.db")
 # MLflow's own seven retries would hold training up for minutes when the server is down.
-PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+PATIENCE = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+}
 
 
 def tracking_uri() -> str:
@@ -72,7 +76,10 @@ class Store:
 
         now = int(time.time() * 1000)
         metrics = [
-            Metric(name, value, now, step) for step, values in curves for name, value in values.items() if value is not None
+            Metric(name, value, now, step)
+            for step, values in curves
+            for name, value in values.items()
+            if value is not None
         ]
         self.client.log_batch(
             run,

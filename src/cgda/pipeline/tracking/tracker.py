@@ -45,7 +45,9 @@ class Tracker:
                 run = store.create(self.fold, tags)
         current = store.client.get_run(run)
         if "cgda.ready" not in current.data.tags:
-            store.log(run, params=dict(params.flatten(values)) | {"fold": self.fold}, tags=tags | {"cgda.ready": "true"})
+            store.log(
+                run, params=dict(params.flatten(values)) | {"fold": self.fold}, tags=tags | {"cgda.ready": "true"}
+            )
         if current.info.status != "FINISHED" and run != (store.launcher and store.launcher.info.run_id):
             store.client.set_terminated(run)  # it only groups its children, and no one process lives as long
         return current
@@ -96,7 +98,9 @@ class Tracker:
         except Exception as error:  # MLflow passes on the errors of HTTP, SQL and every artifact store
             self.broken = True
             cause = " ".join(str(error).split())[:200]
-            console.print(f"  MLflow is not being updated ({cause}). The next run publishes what it missed.", style="yellow")
+            console.print(
+                f"  MLflow is not being updated ({cause}). The next run publishes what it missed.", style="yellow"
+            )
 
     def _log_step(self, record: Record, step: int, figures: dict[str, float]) -> None:
         if not self.broken:

@@ -1,0 +1,25 @@
+"""Building each network once, so that a wrong name or a failed download stops the run at its start."""
+
+from cgda.config import Training
+from cgda.data.pools import CropSpec
+from cgda.pipeline.stage import Stage
+from cgda.storage import write_json
+from cgda.training.backbones import Network
+from cgda.training.devices import resolve_device
+from cgda.training.pretrained import pretrained_body
+
+
+def networks(stage: Stage) -> None:
+    config = stage.config
+    resolve_device(config.device)
+    _build(config.train, config.crops.size)
+    if stage.plan["recommended"]:
+        _build(config.recommended, config.recommended.size)
+    write_json(stage.out / "checked.json", True)  # the same whatever was checked, so that nothing downstream reruns
+
+
+def _build(training: Training, size: int) -> None:
+    spec = CropSpec(classes=("a", "b"), channels=3, size=size)
+    Network(training.backbone, spec)
+    if training.weights:
+        pretrained_body(training.backbone, training.weights, spec)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn import metrics
+
+from cgda.evaluation.calibration import calibration_error, fit_temperature
+from cgda.evaluation.metrics import has_collapsed, relative_auc, weighted_scores
+from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare
+
+
+@given(st.integers(0, 10**6), st.integers(2, 5))
+def test_weighted_scores_agree_with_scikit_learn_ties_included(seed, classes):
+    rng = np.random.default_rng(seed)
+    labels, weights = np.arange(40) % classes, rng.integers(1, 4, 40).astype(float)
+    logits = rng.normal(size=(8, classes))[rng.integers(0, 8, 40)]
+    chances, predicted = softmax(logits, 1), logits.argmax(1)
+    areas = [metrics.roc_auc_score(labels == c, chances[:, c], sample_weight=weights) for c in range(classes)]
+    assert {
+        name: value[0] for name, value in weighted_scores(logits, labels, weights[:, None]).items()
+    } == pytest.approx(
+        {
+            "auc": np.mean(areas),
+            "accuracy": metrics.accuracy_score(labels, predicted, sample_weight=weights),
+            "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted, sample_weight=weights),
+        }
+    )
+
+
+def test_relative_auc_is_a_ratio_in_percent():
+    assert relative_auc(0.9, 0.75) == pytest.approx(20)
+
+
+def test_calibration_finds_the_temperature_that_made_the_labels():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, (5000, 3))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    assert fit_temperature(4 * logits, labels) == pytest.approx(4, rel=0.05)
+    assert calibration_error(logits, labels) < 0.03 < 0.1 < calibration_error(4 * logits, labels)
+
+
+def test_a_few_right_answers_do_not_calibrate_to_certainty():
+    logits, labels = np.eye(2)[[0, 1] * 4], np.array([0, 1] * 4)
+    assert softmax(logits / fit_temperature(logits, labels), 1).max() == pytest.approx(0.95, abs=0.005)
+
+
+def test_collapse_allows_for_imbalance():
+    labels = np.array([0] * 97 + [1] * 3)
+    assert not has_collapsed(np.eye(2)[labels], labels)
+    assert has_collapsed(np.eye(2)[np.zeros(100, int)], labels)
+
+
+def outcome(signal, seed=0, validation=0.5, fault=None, copies=1):
+    labels = np.arange(120) % 2
+    logits = signal * np.eye(2)[labels] + np.random.default_rng(seed).normal(size=(120, 2))
+    return Outcome({"auc": validation, "log_loss": 1.0}, fault, logits.repeat(copies, 0), labels.repeat(copies))
+
+
+def test_claims_are_judged_by_their_intervals():
+    arms = {
+        "baseline": [outcome(0.5)],
+        "detector_labels": [outcome(2)],
+        "mixup": [outcome(2, 1)],
+        "ref_all": [outcome(0)],
+    }
+    _, claims = compare(arms, np.arange(120))
+    verdicts = {claim["arm"]: claim["auc"]["verdict"] for claim in claims}
+    assert verdicts == {"detector_labels": "helped", "mixup": "unclear", "ref_all": "hurt"}
+
+
+def test_more_crops_of_the_same_frames_do_not_narrow_an_interval():
+    once, _ = compare({"baseline": [outcome(1)]}, np.arange(120))
+    often, _ = compare({"baseline": [outcome(1, copies=9)]}, np.arange(120).repeat(9))
+    assert often["baseline"]["intervals"]["auc"] == pytest.approx(once["baseline"]["intervals"]["auc"])
+
+
+def test_seeds_that_disagree_leave_a_claim_unclear():
+    arms = {"baseline": [outcome(1), outcome(1)], "detector_labels": [outcome(4), outcome(0.7)]}
+    assert compare(arms, np.arange(120))[1][0]["auc"]["verdict"] == "unclear"
+
+
+def test_delivery_looks_at_validation_only_and_never_takes_a_faulty_run():
+    sound = outcome(0, validation=0.8)
+    arms = {
+        "good_on_test": [outcome(9, validation=0.7)],
+        "good_on_validation": [outcome(0, validation=1.0, fault="diverged"), sound],
+        "collapsed": [outcome(9, validation=0.99, fault="collapsed")],
+    }
+    assert best_on_validation(arms) == "good_on_validation"
+    assert best_seed(arms["good_on_validation"]) is sound
+    assert best_on_validation({"collapsed": arms["collapsed"]}) is None

@@ -1,0 +1,122 @@
+"""The whole pipeline on simulated frames. The tests share one finished workspace, and copy it to change it."""
+
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pandas as pd
+import psutil
+import pytest
+import yaml
+from PIL import Image, ImageOps
+from workspaces import command, contents, guarded, make, metrics, runs, stages_run
+
+from cgda.arms import ARMS
+from cgda.data.simulator import simulate
+
+EVERYTHING = {"arms": "all", "sweeps__k": [0, 20], "sweeps__gamma": [0.9], "sweeps__beta": [5]}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "caméra 1"
+    simulate(folder, 8, 0)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def finished(data, tmp_path_factory):
+    before = contents(data)
+    workspace = make(tmp_path_factory.mktemp("runs") / "mon étude", data, **EVERYTHING)
+    output = command(workspace, "cgda", "run")
+    assert contents(data) == before
+    return workspace, output
+
+
+def test_every_arm_is_scored_printed_and_reported(finished):
+    workspace, output = finished
+    arms, page = metrics(workspace)["arms"], (workspace / "reports/med/report.html").read_text(encoding="utf-8")
+    assert list(arms) == list(ARMS)
+    for name, scores in arms.items():
+        assert scores["relative_auc"] == pytest.approx(100 * (scores["auc"] / arms["baseline"]["auc"] - 1))
+        assert re.search(rf"{name} +{scores['auc']:.3f}", output)
+        assert name in page
+
+
+def test_mlflow_has_one_parent_and_uniform_children(finished):
+    client, found = runs(finished[0])
+    (parent,) = [run for run in found if "mlflow.parentRunId" not in run.data.tags]
+    classifiers = {run.info.run_name: run for run in found if "arm" in run.data.params}
+    assert {run.info.status for run in found} == {"FINISHED"}
+    assert {run.data.tags.get("mlflow.parentRunId") for run in found} == {None, parent.info.run_id}
+    assert len({frozenset(run.data.params) for run in classifiers.values()}) == 1
+    assert {f"{arm} seed=0" for arm in [*ARMS, "cgda k=20", "cgda gamma=0.9"]} <= classifiers.keys()
+    cgda = classifiers["cgda seed=0"]
+    assert cgda.data.metrics["auc"] == parent.data.metrics["cgda/auc"] == metrics(finished[0])["arms"]["cgda"]["auc"]
+    assert [point.step for point in client.get_metric_history(cgda.info.run_id, "loss")] == list(range(1, 11))
+    locked = yaml.safe_load((finished[0] / "dvc.lock").read_bytes())["stages"]["synthetic@med"]["outs"][0]["md5"]
+    assert cgda.data.tags["dvc.work/synthetic"] == locked
+
+
+def test_a_second_run_trains_nothing_and_adds_no_run(finished):
+    count = len(runs(finished[0])[1])
+    assert stages_run(command(finished[0], "dvc", "repro")) == set()
+    assert len(runs(finished[0])[1]) == count
+
+
+def test_changing_k_reruns_nothing_upstream_and_the_new_run_shows_cached_arms_too(finished, tmp_path):
+    workspace = shutil.copytree(finished[0], tmp_path / "copy")
+    settings = ["synthetic.k=20", "arms=baseline,mixup,mixmatch,ref_all,cgda", "sweeps.gamma=[]"]
+    output = command(workspace, "cgda", "run", *(f"--set={setting}" for setting in settings))
+    assert stages_run(output) == {"synthetic", "semi_supervised", "evaluate", "report"}
+    _, found = runs(workspace)
+    (parent,) = [run for run in found if run.data.params.get("synthetic.k") == "20"]
+    children = {
+        run.info.run_name: run for run in found if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id
+    }
+    assert children["baseline seed=0"].data.metrics["auc"] == metrics(finished[0])["arms"]["baseline"]["auc"]
+    assert children["cgda seed=0"].data.metrics["auc"] == children["cgda k=20 seed=0"].data.metrics["auc"]
+
+
+def test_test_frames_and_hidden_labels_change_no_weight_and_neither_does_a_kill(finished, data, tmp_path):
+    altered = shutil.copytree(data, tmp_path / "altered")
+    roles = {
+        role: pd.read_parquet(finished[0] / "work/partition/med" / role / "frames.parquet").image
+        for role in ("test", "unlabelled")
+    }
+    for image in roles["test"]:
+        ImageOps.invert(Image.open(altered / image)).save(altered / image)
+    for image in [*roles["test"], *roles["unlabelled"]]:
+        file = altered / image.replace("JPEGImages", "Annotations").replace(".png", ".xml")
+        text = re.sub(
+            "tracked|wheeled", lambda name: "wheeled" if name[0] == "tracked" else "tracked", file.read_text()
+        )
+        file.write_text(re.sub(r"<xmin>(\d+)", lambda x: f"<xmin>{int(x[1]) // 2}", text))
+    workspace = make(tmp_path / "workspace", altered)
+
+    for stage, how in (("supervised", signal.SIGKILL), ("semi_supervised", signal.SIGINT)):
+        interrupt(workspace, stage, how)
+    lock = workspace / "dvc.lock"
+    lock.write_bytes(lock.read_bytes().rpartition(b"path:")[0] + b"pa")  # as a kill leaves it while DVC writes
+    command(workspace, "cgda", "run")
+
+    weights, expected = contents(workspace / "work", "*.safetensors"), contents(finished[0] / "work", "*.safetensors")
+    assert len(weights) == 8
+    assert [name for name in weights if weights[name] != expected[name]] == []
+    assert metrics(workspace)["arms"]["cgda"]["auc"] != metrics(finished[0])["arms"]["cgda"]["auc"]
+    assert {run.info.status for run in runs(workspace)[1]} == {"FINISHED"}
+
+
+def interrupt(workspace, stage, how):
+    """Signal `cgda run` alone once the stage has begun, and wait for what it started to end by itself."""
+    running = subprocess.Popen(
+        ["cgda", "run"], cwd=workspace, env=guarded(workspace)[0], stderr=subprocess.PIPE, text=True
+    )
+    assert any(line.startswith(f"{stage}@") for line in running.stderr)
+    time.sleep(0.3)
+    started = psutil.Process(running.pid).children(recursive=True)
+    running.send_signal(how)
+    assert started
+    assert "Traceback" not in running.communicate(timeout=300)[1]  # the pipe closes only once they all have ended

@@ -1,0 +1,83 @@
+import contextlib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cgda import params
+from cgda.config import Config
+from cgda.errors import CgdaError
+from cgda.profiles import PROFILES
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "params.yaml").write_text(params.render(Config()), encoding="utf-8")
+    return tmp_path / "params.yaml"
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_profiles_survive_writing_and_reading_as_windows_saves_them(profile, file):
+    config = params.configure(PROFILES[profile])
+    file.write_text(params.render(config), encoding="utf-8-sig", newline="\r\n")
+    assert params.load(file) == config
+
+
+@given(st.text(max_size=12))
+def test_any_name_stays_the_same_text(name):
+    config = params.configure({"data.exclude": [name], "data.classes": {name: [name]}})
+    text = params.render(config).partition("data:")[2].partition("\n# The ranges of each role")[0]
+    assert params.validate(params._parse(f"data:{text}".encode(), "test"), "test") == config
+
+
+def test_the_root_file_has_every_key():
+    document = params._document(ROOT / "params.yaml")
+    for name, default in Config().model_dump().items():
+        assert name in document
+        if isinstance(default, dict) and name != "folds":
+            assert document[name].keys() == default.keys()
+
+
+def test_set_keeps_comments_and_reads_values_as_yaml(file):
+    file.write_text("# mine\n" + file.read_text(encoding="utf-8"), encoding="utf-8")
+    params.update(file, params.parse_settings(["train.lr=1e-3", "train.seeds=[1, 2]", "arms=all", "sweeps.k=0"]))
+    config = params.load(file)
+    assert (config.train.lr, config.train.seeds, config.sweeps.k, len(config.arms)) == (0.001, (1, 2), (0,), 17)
+    assert file.read_text(encoding="utf-8").startswith("# mine\n")
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("train.stpes=3", r"train\.stpes: unknown key\. Did you mean train\.steps"),
+        ("train.steps=many", r"train\.steps: .*integer"),
+        ("hard.gamma=2", r"hard\.gamma: .*fence"),
+        ("arms=[cdga]", "'cdga' is not an arm"),
+        ("folds={'a; rm x': {}}", "should match pattern"),
+        ("folds.main.test=r1", "name ranges for all"),
+        ("train.steps", "write KEY=VALUE"),
+        ("device=!!python/object/apply:os.getcwd []", "tags"),
+        ("device=" + "[" * 5000, "nesting"),
+    ],
+)
+def test_a_bad_setting_is_named_and_changes_nothing(setting, message, file):
+    before = file.read_bytes()
+    with pytest.raises(CgdaError, match=message):
+        params.update(file, params.parse_settings([setting]))
+    assert file.read_bytes() == before
+
+
+@given(
+    st.integers(0, 400),
+    st.integers(0, 20),
+    st.binary(max_size=6) | st.text("[]{}:,&*!|>'\"%@-? \n", max_size=6).map(str.encode),
+)
+def test_a_damaged_file_gives_our_error_or_a_config(start, length, noise):
+    text = params.render(Config()).encode()[:700]
+    with contextlib.suppress(CgdaError):
+        assert isinstance(
+            params.validate(params._parse(text[:start] + noise + text[start + length :], "p"), "p"), Config
+        )

@@ -1,0 +1,122 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from toys import CPU, toy_job, trained
+
+from cgda.config import Losses
+from cgda.data.pools import CropSpec, Pool
+from cgda.evaluation.metrics import score
+from cgda.methods import METHODS
+from cgda.methods.base import Batch, guess
+from cgda.methods.mixmatch import sharpen
+from cgda.methods.mixup import mix_up
+from cgda.training.draws import Draws
+
+
+class Scripted(Draws):
+    """Pairs each sample with the next, at λ = 0.25."""
+
+    def permutation(self, count):
+        return torch.arange(count).roll(-1)
+
+    def beta(self, alpha, count):
+        return torch.full((count,), 0.25)
+
+
+def pixel_is_probability(images):
+    """A network whose probability of class 0 is the image's one pixel."""
+    chance = images.flatten(1)
+    return torch.cat([chance, 1 - chance], 1).log()
+
+
+class Network(nn.Module):
+    forward = staticmethod(pixel_is_probability)
+
+
+def batch(labelled, unlabelled, progress=1.0, strong=lambda images: images):
+    images = [torch.tensor(values).view(-1, 1, 1, 1) for values in (labelled, unlabelled)]
+    targets = torch.tensor([[1.0, 0.0]] * len(labelled))
+    same = nn.Identity()
+    return Batch(images[0], targets, images[1], torch.tensor(progress), Scripted(0, CPU), same, same, strong)
+
+
+def test_sharpening_squares_and_normalises_at_temperature_one_half():
+    assert sharpen(torch.tensor([[0.6, 0.3, 0.1]]), 0.5)[0].tolist() == pytest.approx([36 / 46, 9 / 46, 1 / 46])
+
+
+def test_mixup_keeps_the_larger_share_for_the_sample_itself():
+    images, targets = mix_up(torch.tensor([0.0, 1.0]).view(2, 1, 1, 1), torch.eye(2), 0.5, Scripted(0, CPU))
+    assert images.flatten().tolist() == [0.25, 0.75]
+    assert targets.tolist() == [[0.75, 0.25], [0.25, 0.75]]
+
+
+@given(st.integers(0, 10**6), st.floats(0.05, 4))
+def test_mixup_blends_images_and_targets_alike(seed, alpha):
+    images, targets = mix_up(torch.eye(6).view(6, 1, 2, 3), torch.eye(6), alpha, Draws(seed, CPU))
+    assert torch.equal(images.flatten(1), targets)
+    assert (targets.diagonal() >= 0.5).all()
+    assert targets.sum(1).tolist() == pytest.approx([1] * 6)
+
+
+def test_lambda_has_the_moments_of_a_beta_distribution():
+    drawn = Draws(0, CPU).beta(0.5, 50_000)
+    assert (drawn.mean().item(), drawn.var().item()) == pytest.approx((0.5, 0.125), abs=0.005)
+
+
+@pytest.mark.parametrize(("beta", "progress", "weight"), [(10, 1.0, 10), (10, 0.1, 2.5), ("classes", 0.5, 2)])
+def test_mixmatch_loss(beta, progress, weight):
+    losses = METHODS["mixmatch"](Losses(beta=beta), 2)(Network(), batch([0.8], [0.6], progress))
+    guessed = 0.36 / (0.36 + 0.16)
+    # The mixed pixels are 0.75, 0.6 and 0.65.
+    target = 0.75 + 0.25 * guessed
+    labelled = -(target * math.log(0.75) + (1 - target) * math.log(0.25))
+    unlabelled = ((0.6 - guessed) ** 2 + (0.65 - (0.75 * guessed + 0.25)) ** 2) / 2
+    assert losses["labelled_loss"].item() == pytest.approx(labelled)
+    assert losses["unlabelled_loss"].item() == pytest.approx(unlabelled, rel=1e-4)
+    assert losses["loss"].item() == pytest.approx(labelled + weight * unlabelled)
+
+
+def test_fixmatch_learns_from_confident_guesses_only():
+    losses = METHODS["fixmatch"](Losses(), 2)(Network(), batch([0.8], [0.98, 0.7], strong=lambda images: images / 2))
+    assert losses["loss"].item() == pytest.approx(-math.log(0.8) - math.log(0.49) / 2)
+
+
+def test_freematch_thresholds_follow_confidence_and_are_lower_for_the_rarer_class():
+    method = METHODS["freematch"](Losses(), 2)
+    for _ in range(1500):
+        thresholds = method.thresholds(torch.tensor([[0.9, 0.1], [0.7, 0.3]]))
+    assert thresholds.tolist() == pytest.approx([0.8, 0.2], abs=1e-3)
+
+
+def test_guessing_leaves_batch_norm_alone_and_has_no_gradient():
+    network = nn.Sequential(nn.BatchNorm2d(2), nn.Flatten())
+    assert not guess(network, torch.randn(4, 2, 1, 1) + 5).requires_grad
+    assert network[0].running_mean.tolist() == [0, 0]
+    network(torch.randn(4, 2, 1, 1) + 5)
+    assert (network[0].running_mean > 0).all()
+
+
+def patches(red, green):
+    """Flat colours in two clusters: the class is whether red is high, and green runs along each cluster."""
+    colours = np.stack([red, green, np.full(len(red), 128)], 1).astype(np.uint8)
+    images = np.tile(colours[:, :, None, None], (1, 1, 16, 16))
+    return Pool.of(CropSpec(classes=("a", "b"), channels=3, size=16), images, "ground_truth", 1 * (colours[:, 0] > 128))
+
+
+def test_mixmatch_beats_supervised_training_where_unlabelled_images_show_the_clusters():
+    """The two labelled images differ in green too, so a boundary halfway between them cuts through both clusters."""
+    rng = np.random.default_rng(0)
+    labelled = patches([98, 158], [93, 163])
+    unlabelled, test = (patches(np.tile([98, 158], 100), rng.uniform(8, 248, 200)) for _ in range(2))
+    accuracy = {}
+    for method in ("supervised", "mixmatch"):
+        pools = {"labelled": labelled, "unlabelled": unlabelled, "validation": labelled}
+        job = replace(toy_job(method, steps=150, batch=16), **pools)
+        accuracy[method] = score(trained(job).classifier.logits(test), test.labels)["accuracy"]
+    assert accuracy["mixmatch"] > accuracy["supervised"] + 0.1

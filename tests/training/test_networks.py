@@ -1,0 +1,81 @@
+import os
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+from toys import CPU, bars
+
+from cgda.config import Generator
+from cgda.data.pools import CropSpec
+from cgda.errors import CgdaError
+from cgda.experiment import synthesise
+from cgda.generators import GENERATORS, fit_generator, new_generator
+from cgda.training.backbones import BACKBONES, Network
+from cgda.training.pretrained import pretrained_body
+
+
+def spec(channels=1, size=32):
+    return CropSpec(classes=("a", "b", "c"), channels=channels, size=size)
+
+
+@pytest.mark.parametrize("name", [*BACKBONES, "wrn28_1", "wrn28_2", "resnet10t", "vit_tiny_patch16_224"])
+@pytest.mark.parametrize(("channels", "size"), [(1, 32), (3, 96)])
+def test_backbones_take_grey_and_colour_at_any_size(name, channels, size):
+    with torch.device("meta"):
+        assert Network(name, spec(channels, size))(torch.empty(2, channels, size, size)).shape == (2, 3)
+
+
+def test_wrn_28_2_has_its_published_size():
+    assert sum(weight.numel() for weight in Network("wrn28_2", spec(3)).parameters()) == pytest.approx(1.47e6, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["resnet", "hf-hub:timm/resnet18.a1_in1k"])
+def test_other_names_are_refused(name):
+    with pytest.raises(CgdaError, match="is not a backbone"):
+        Network(name, spec())
+
+
+def test_colour_weights_from_a_file_are_adapted_to_grey(tmp_path):
+    state = timm.create_model("resnet10t").state_dict()
+    save_file(state, tmp_path / "w.safetensors")
+    loaded = pretrained_body("resnet10t", str(tmp_path / "w.safetensors"), spec())
+    torch.testing.assert_close(loaded["conv1.0.weight"], state["conv1.0.weight"].sum(1, keepdim=True))
+
+
+def test_a_weights_file_runs_no_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"weight": Trap()}, tmp_path / "w.pt")
+    with pytest.raises(CgdaError, match="does not hold plain weights"):
+        pretrained_body("resnet10t", str(tmp_path / "w.pt"), spec())
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+@pytest.mark.parametrize(("channels", "size"), [(1, 32), (3, 50), (3, 96)])
+def test_generators_work_at_any_size_and_fewer_samples_are_a_prefix(kind, channels, size):
+    pool, settings = bars(3, channels=channels, size=size), Generator(kind=kind, width=4, batch=4)
+    model = new_generator(settings, pool.spec)
+    fit_generator(model, pool, 2, settings, CPU)
+    few, many = (synthesise(model, count, 0, CPU).images() for count in (5, 260))
+    assert many.shape == (260, channels, size, size)
+    assert np.array_equal(few, many[:5])
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_fine_tuning_moves_the_samples_to_the_hard_set(kind):
+    pool, settings = bars(64), Generator(kind=kind, width=8, batch=16)
+    model = new_generator(settings, pool.spec)
+
+    def lying_share():
+        images = synthesise(model, 200, 0, CPU).images()[:, 0].astype(float)
+        return np.mean(images.mean(2).std(1) > images.mean(1).std(1))
+
+    fit_generator(model, pool, 150, settings, CPU)
+    assert 0.25 < lying_share() < 0.75
+    fit_generator(model, pool[pool.labels == 1], 60, settings, CPU)
+    assert lying_share() > 0.95
