@@ -3,6 +3,7 @@
 import hashlib
 import re
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -53,7 +54,8 @@ def _log(store: Store, run: str, model: Path) -> str:
     outputs = [ColSpec("string", "class"), *(ColSpec("float", column) for column in probability_columns(classes))]
     logged, status = store.client.create_logged_model(store.experiment, "model", run).model_id, "FAILED"
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        # MLflow asks for an input example, which it would load the model to try.
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             save_model(
                 folder,
                 python_model=str(Path(__file__).with_name("served.py")),

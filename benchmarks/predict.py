@@ -1,0 +1,112 @@
+"""Time `cgda predict` beside a plain torchvision script, on a folder of simulated crops.
+
+Both run as whole processes, start-up included, with the same network, weights and views.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from cgda.classifier import Classifier, Description
+from cgda.data.pools import CropSpec
+from cgda.training.backbones import Network
+from cgda.training.devices import resolve_device
+
+# Side, views and crops: the recommended recipe, and the thermal paper's network.
+CASES = {"resnet18": (64, 8, 2000), "vgg16_bn": (32, 1, 8000)}
+UNRESIZED = 32  # crops already of the network's size, on which the two must agree
+
+PLAIN = """
+import csv, sys, torch
+from safetensors.torch import load_file
+from torch import nn
+from torchvision import datasets, models, transforms
+
+model, folder, out, backbone, size, views, device = sys.argv[1:]
+if backbone == "resnet18":
+    body = models.resnet18()
+    body.fc = nn.Identity()
+else:
+    body = nn.Sequential(*models.vgg.make_layers(models.vgg.cfgs["D"], batch_norm=True), nn.Flatten())
+    for layer in body:
+        if isinstance(layer, nn.Conv2d):
+            layer.bias = None
+network = nn.ModuleDict({"body": body, "head": nn.Linear(512, 2)}).eval().to(device)
+network.load_state_dict(load_file(f"{model}/weights.safetensors"))
+steps = [transforms.Resize((int(size), int(size))), transforms.ToTensor(), transforms.Normalize([0.45], [0.25])]
+data = datasets.ImageFolder(folder, transforms.Compose(steps))
+rows = []
+with torch.no_grad():
+    for images, _ in torch.utils.data.DataLoader(data, batch_size=64):
+        images = images.to(device)
+        seen = [view.rot90(turns, (2, 3)) for turns in range(4) for view in (images, images.flip(3))][: int(views)]
+        rows += torch.stack([network.head(network.body(view)) for view in seen]).mean(0).softmax(1).tolist()
+with open(out, "w", newline="") as file:
+    csv.writer(file).writerows([["image", "p_a", "p_b"], *([name, *row] for (name, _), row in zip(data.samples, rows))])
+"""
+
+
+def write_crops(folder: Path, count: int, size: int) -> None:
+    folder.mkdir(parents=True)
+    random = np.random.default_rng(0)
+    for number in range(count):
+        shape = (size, size) if number < UNRESIZED else tuple(random.integers(24, 96, 2).tolist())
+        blobs = Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8))
+        blobs.resize(shape, Image.Resampling.BICUBIC).save(folder / f"{number:07}.jpg")
+
+
+@torch.no_grad()
+def write_model(folder: Path, backbone: str, size: int, views: int) -> None:
+    torch.manual_seed(0)
+    spec = CropSpec(classes=("a", "b"), channels=3, size=size)
+    network = Network(backbone, spec)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):  # so that untrained answers depend on the image
+            layer.momentum = 1.0
+            layer.weight.fill_(0.7)
+    network(torch.rand(16, *spec.shape))
+    Classifier(Description(backbone=backbone, crops=spec, views=views, temperature=1), network).save(folder)
+
+
+def seconds(*arguments: object) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def measure(backbone: str, count: int | None, device: str) -> dict[str, object]:
+    size, views, usual = CASES[backbone]
+    with tempfile.TemporaryDirectory() as scratch:
+        model, crops, plain_csv, our_csv = (Path(scratch, name) for name in ("model", "crops", "plain.csv", "our.csv"))
+        write_crops(crops / "all", count or usual, size)
+        write_model(model, backbone, size, views)
+        plain = seconds("-c", PLAIN, model, crops, plain_csv, backbone, size, views, device)
+        ours = seconds("-m", "cgda", "predict", model, crops, "--out", our_csv, "--device", device)
+        gap = float((pd.read_csv(plain_csv).p_a - pd.read_csv(our_csv).p_a)[:UNRESIZED].abs().max())
+    case = {"backbone": backbone, "size": size, "views": views, "crops": count or usual, "device": device}
+    times = {"plain_seconds": round(plain, 2), "cgda_seconds": round(ours, 2), "speedup": round(plain / ours, 2)}
+    return case | {"threads": torch.get_num_threads()} | times | {"probability_gap": gap}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--backbone", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--crops", type=int, help="how many; the default depends on the backbone")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    rows = [measure(backbone, options.crops, str(resolve_device(options.device))) for backbone in options.backbone]
+    print(json.dumps(rows, indent=1) if options.json else pd.DataFrame(rows).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
