@@ -68,11 +68,9 @@ class CGDAClassifier(ClassifierMixin, BaseEstimator):
         size = config.recommended.size if self.arm == "recommended" else config.crops.size
         pool = as_pool(images, codes, tuple(map(str, classes)), size)
         validation, training = hold_out(pool, self.holdout, config.split.seed)
-        reference, training = (
-            hold_out(training, self.holdout / (1 - self.holdout), config.split.seed)
-            if self.arm == "cgda"
-            else (pool[:0], training)
-        )
+        reference = pool[:0]
+        if self.arm == "cgda":
+            reference, training = hold_out(training, self.holdout / (1 - self.holdout), config.split.seed)
 
         pools: dict[str, Pool | None] = {**split_training(training), "validation": validation, "reference": reference}
         if self.arm == "cgda":
@@ -114,6 +112,7 @@ class CGDAClassifier(ClassifierMixin, BaseEstimator):
         training = {"backbone": self.backbone, "weights": self.weights, "steps": self.steps, "augment": self.augment}
         # Arrays may show anything, so views that turn an image are left for the user to ask for.
         training |= {"batch": 32, "views": 1}
+        changes: dict[str, Any]
         changes = {f"{section}.{key}": value for section in ("train", "recommended") for key, value in training.items()}
         changes |= dict.fromkeys(("split.seed", "generator.seed", "train.seeds"), self.seed)
         changes |= {"crops.size": self.size, "recommended.size": self.size, "device": self.device}

@@ -20,7 +20,7 @@ def as_pool(images: list[Image], labels: np.ndarray, classes: tuple[str, ...], s
     spec = CropSpec(
         classes=classes,
         channels=3 if any((pixels != pixels[..., :1]).any() for pixels in known) else 1,
-        bits=8 * max(pixels.itemsize for pixels in known),
+        bits=8 * max(pixels.itemsize for pixels in known),  # type: ignore[arg-type]
         window=shared_window(deep) if deep else None,
         size=size,
     )

@@ -16,6 +16,7 @@ from cgda.training.inference import batch_size
 
 Item = TypeVar("Item")
 HELD_BYTES = 2**27  # of decoded frames and their crops at one time
+CPU_VIEWS = 64  # a batch of more makes maps so large that the allocator fetches fresh pages for each
 
 
 class Frame(NamedTuple):
@@ -48,6 +49,8 @@ def over_frames(
 ) -> Iterator[tuple[Frame, np.ndarray]]:
     """Each frame with `function` of its 8-bit crops, a row for each. Batches reach across frames."""
     spec, size = description.crops, batch_size(description.crops, device, description.views)
+    if device.type == "cpu":
+        size = min(size, CPU_VIEWS // description.views)
     cropped = ((frame, _crops(frame, spec)) for frame in frames)
     for group in _groups(cropped, lambda item: item[0].pixels.nbytes + item[1].nbytes):
         crops = torch.cat([crops for _, crops in group])

@@ -1,6 +1,7 @@
 """The delivered model in MLflow's registry, in a form that `mlflow models serve` runs."""
 
 import hashlib
+import os
 import re
 import tempfile
 import warnings
@@ -16,7 +17,7 @@ from cgda.storage import digest, read_versioned
 
 # What predicting imports. cgda itself is on no index, so its code goes into the model instead.
 REQUIREMENTS = (
-    *("defusedxml", "mlflow", "numpy", "pandas", "pillow", "pydantic", "pyyaml", "rich", "safetensors", "timm"),
+    *("defusedxml", "mlflow", "numpy", "pandas", "pillow", "pydantic", "rich", "ruamel.yaml", "safetensors", "timm"),
     *("torch", "torchvision", "opencv-python-headless"),
 )
 CONTENT = "cgda.content"
@@ -46,16 +47,18 @@ def _log(store: Store, run: str, model: Path) -> str:
     """Through the client, because `mlflow.pyfunc.log_model` would reopen the run. Returns the logged model's id."""
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model, ModelSignature
-    from mlflow.pyfunc import save_model
     from mlflow.types import ColSpec, Schema
 
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     classes = read_versioned(model / "model.json")["crops"]["classes"]
     inputs = [ColSpec("binary", "image"), *(ColSpec("double", corner, required=False) for corner in CORNERS)]
     outputs = [ColSpec("string", "class"), *(ColSpec("float", column) for column in probability_columns(classes))]
     logged, status = store.client.create_logged_model(store.experiment, "model", run).model_id, "FAILED"
     try:
-        # MLflow asks for an input example, which it would load the model to try.
+        # MLflow warns that it wants type hints and an input example, whose place the signature takes.
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            from mlflow.pyfunc import save_model
+
             save_model(
                 folder,
                 python_model=str(Path(__file__).with_name("served.py")),
