@@ -63,7 +63,7 @@ train:
   warmup: 0.0                     # share of the steps over which it first rises
   weight_decay: 0.0005            # weight decay
   augment: shift                  # shift (flip and shift), thermal or colour
-  balance: false                  # draw every class equally often
+  balance: false                  # draw every class equally often, and favour none when predicting
   views: 1                        # views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)
   seeds: [0]                      # each arm runs once per listed seed
 
@@ -116,7 +116,7 @@ recommended:
   warmup: 0.1                     # share of the steps over which it first rises
   weight_decay: 0.05              # weight decay
   augment: thermal                # shift (flip and shift), thermal or colour
-  balance: true                   # draw every class equally often
+  balance: true                   # draw every class equally often, and favour none when predicting
   views: 8                        # views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)
   method: supervised              # supervised, mixup, mixmatch, fixmatch or freematch
   size: 32                        # side of its own crops

@@ -1,4 +1,5 @@
 import contextlib
+import re
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,9 @@ def test_a_damaged_file_gives_our_error_or_a_config(start, length, noise):
         assert isinstance(
             params.validate(params._parse(text[:start] + noise + text[start + length :], "p"), "p"), Config
         )
+
+
+def test_the_docs_list_every_key():
+    page = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
+    keys = {name.partition(".main")[0] for name, _ in params.flatten(Config().model_dump())}
+    assert set(re.findall(r"^\| `([\w.]+)` ", page.partition("## Keys")[2], re.MULTILINE)) == keys

@@ -32,7 +32,7 @@ GUARD = """
 import os, sys
 
 def refuse(event, arguments):
-    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo") or event.startswith("socket.gethostby"):
         with open(os.environ["GUARD_LOG"], "a") as log:
             print(event, arguments, file=log)
         raise OSError("refused by the guard")

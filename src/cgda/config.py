@@ -99,7 +99,7 @@ class Training(Section):
     warmup: Share = key(0.0, "share of the steps over which it first rises")
     weight_decay: Weight = key(5e-4, "weight decay")
     augment: Literal["shift", "thermal", "colour"] = key("shift", "shift (flip and shift), thermal or colour")
-    balance: bool = key(False, "draw every class equally often")
+    balance: bool = key(False, "draw every class equally often, and favour none when predicting")
     views: Literal[1, 2, 8] = key(1, "views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)")
 
 
@@ -175,10 +175,10 @@ def _arm_names(value: Any) -> Any:
 
 
 RECIPE = Recommended(
-    method="freematch",
+    method="fixmatch",
     backbone="convnext_atto",
     weights="timm/convnext_atto.d2_in1k",
-    steps=150,
+    steps=120,
     batch=32,
     optimiser="adamw",
     lr=3e-4,

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics
 
-from cgda.evaluation.calibration import calibration_error, fit_temperature
+from cgda.evaluation.calibration import calibration_error, fit_bias, fit_temperature
 from cgda.evaluation.metrics import has_collapsed, relative_auc, weighted_scores
 from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare
 
@@ -38,6 +38,13 @@ def test_calibration_finds_the_temperature_that_made_the_labels():
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     assert fit_temperature(4 * logits, labels) == pytest.approx(4, rel=0.05)
     assert calibration_error(logits, labels) < 0.03 < 0.1 < calibration_error(4 * logits, labels)
+
+
+def test_the_bias_undoes_a_leaning_whatever_the_class_shares():
+    rng = np.random.default_rng(0)
+    labels = (rng.random(4000) < 0.1).astype(int)
+    logits = 2 * np.eye(2)[labels] + rng.normal(size=(4000, 2)) + [3, 0]
+    assert np.diff(fit_bias(logits, labels))[0] == pytest.approx(3, abs=0.15)
 
 
 def test_a_few_right_answers_do_not_calibrate_to_certainty():

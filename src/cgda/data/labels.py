@@ -19,7 +19,8 @@ def map_classes(boxes: pd.DataFrame, classes: Mapping[str, Sequence[str]], exclu
     mapped = kept.label.str.casefold().map(_inverse(classes, "data.classes"))
     if mapped.isna().any():
         raise CgdaError(
-            f"The labels {_some(kept.label[mapped.isna()])} belong to no class. Add them to data.classes or data.exclude."
+            f"The labels {_some(kept.label[mapped.isna()])} belong to no class. "
+            "Add them to data.classes or data.exclude."
         )
     return kept.assign(label=mapped).reset_index(drop=True)
 

@@ -64,7 +64,8 @@ def _by_range(frames: pd.DataFrame, fold: Fold) -> pd.Series:
     if missing := sorted(role_of.keys() - set(groups)):
         found = ", ".join(sorted(set(groups) - {""})[:20]) or "none"
         raise CgdaError(
-            f"No frame is in the range {missing[0]} (ranges found: {found}). Check folds, data.range_pattern and data.ranges."
+            f"No frame is in the range {missing[0]} (ranges found: {found}). "
+            "Check folds, data.range_pattern and data.ranges."
         )
     return groups.map(role_of).fillna(UNUSED).where(frames.annotated | (groups != ""), "labelled")
 

@@ -57,7 +57,7 @@ def compare(arms: dict[str, list[Outcome]], units: np.ndarray) -> tuple[dict[str
     bootstrap = Bootstrap(baseline[0].labels, units, len(baseline))
     draws = {arm: bootstrap.draws([outcome.logits for outcome in seeds]) for arm, seeds in arms.items()}
     baseline_auc = _mean([outcome.test for outcome in baseline])["auc"]
-    figures = {
+    figures: dict[str, dict[str, Any]] = {
         arm: summarise(seeds, baseline_auc)
         | {
             "intervals": {metric: interval(draws[arm][metric]) for metric in METRICS},

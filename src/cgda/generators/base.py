@@ -35,7 +35,7 @@ class Decoder(nn.Module):
         for inputs, outputs in pairwise([*widths, spec.channels]):
             layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)]
         self.layers = nn.Sequential(*layers)
-        nn.init.normal_(layers[-1].weight, std=0.02)  # start near grey: noise takes long to unlearn
+        nn.init.normal_(layers[-1].get_parameter("weight"), std=0.02)  # start near grey: noise takes long to unlearn
 
     def forward(self, codes: Tensor) -> Tensor:
         seeds = self.project(codes).unflatten(1, self.seed_shape).contiguous(memory_format=torch.channels_last)

@@ -80,4 +80,4 @@ def load_generator(folder: Path) -> ImageModel | None:
 def sampled(stage: Stage, source: str, count: int) -> Pool | None:
     """Images from the generator of the stage `source`, if it has one."""
     model = load_generator(stage.input(source))
-    return model and synthesise(model, count, stage.config.generator.seed, stage.device)
+    return synthesise(model, count, stage.config.generator.seed, stage.device) if model else None

@@ -120,7 +120,8 @@ def describe(workspace: Path, config: Config) -> str:
         "recommended": "recommended" in config.arms and config.recommended.weights,
     }
     lines += [
-        f"The first run downloads {weights} from huggingface.co. Set {section}.weights to a file or null to stay offline."
+        f"The first run downloads {weights} from huggingface.co. "
+        f"Set {section}.weights to a file or null to stay offline."
         for section, weights in pretrained.items()
         if weights and not (workspace / Path(weights).expanduser()).exists()
     ]

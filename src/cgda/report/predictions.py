@@ -5,23 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from sklearn.metrics import roc_curve
 
 from cgda.evaluation.calibration import calibration_error, reliability
-from cgda.evaluation.metrics import log_probabilities, score
+from cgda.evaluation.curves import roc
+from cgda.evaluation.metrics import score
 from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, chart, class_labels
 from cgda.report.evidence import Evidence, Picture
 
 NAMED_CLASSES, COUNTED_CLASSES = 20, 8  # the most for which a matrix has room for names, and for counts
-
-
-def roc(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates: of the second class of two, or else the mean of each class against the rest."""
-    if logits.shape[1] == 2:
-        return roc_curve(labels, logits[:, 1] - logits[:, 0])[:2]
-    grid, scores = np.linspace(0, 1, 1001), log_probabilities(logits)
-    curves = [np.interp(grid, *roc_curve(labels == label, scores[:, label])[:2]) for label in np.unique(labels)]
-    return np.r_[0, grid], np.r_[0, np.mean(curves, 0)]
 
 
 def prediction_pictures(evidence: Evidence) -> list[Picture]:

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, grid_sample
+from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
 from cgda.training.draws import Draws
 
@@ -20,10 +20,11 @@ def thermal(images: Tensor, draws: Draws) -> Tensor:
     """Any pose, range and sensor. Half are inverted, since what is hotter by day is often colder by night."""
     count = len(images)
     images = _turn(images, draws, degrees=180, zoom=0.25)
-    images = images.lerp(_blurred(images), _each(draws, count, -0.5, 1.5).clamp(0, 1))
+    distant = interpolate(interpolate(images, 16, mode="area"), images.shape[-1], mode="bilinear")
+    images = images.lerp(distant, _each(draws, count, -1, 1).clamp(min=0))
     mean = images.mean((1, 2, 3), keepdim=True)
-    images = (images - mean) * _each(draws, count, -0.5, 0.5).exp() + mean + _each(draws, count, -0.2, 0.2)
-    images = images + draws.normal(*images.shape) * _each(draws, count, 0, 0.04)
+    images = (images - mean) * _each(draws, count, -0.4, 0.4).exp() + mean + _each(draws, count, -0.15, 0.15)
+    images = images + draws.normal(*images.shape) * _each(draws, count, 0, 0.03)
     images = torch.where(draws.chance(0.5, count, 1, 1, 1), 1 - images, images)
     return cut_out(images.clamp(0, 1), draws, 0.3)
 
@@ -32,7 +33,7 @@ def colour(images: Tensor, draws: Draws) -> Tensor:
     """Upright photographs: a little rotation and zoom, then colour, sharpness and cut-out."""
     count = len(images)
     images = _turn(images, draws, degrees=15, zoom=0.2)
-    images = images.lerp(_blurred(images), _each(draws, count, -0.6, 0.6))
+    images = images.lerp(avg_pool2d(images, 3, 1, 1, count_include_pad=False), _each(draws, count, -0.6, 0.6))
     images = images.mean(1, keepdim=True).lerp(images, _each(draws, count, 0.4, 1.6))
     images = images.mean((1, 2, 3), keepdim=True).lerp(images, _each(draws, count, 0.6, 1.4))
     cast = draws.uniform(count, images.shape[1], 1, 1, low=0.93, high=1.07)
@@ -68,14 +69,10 @@ def cut_out(images: Tensor, draws: Draws, largest: float) -> Tensor:
 
 def _turn(images: Tensor, draws: Draws, degrees: float, zoom: float) -> Tensor:
     count = len(images)
-    offsets = draws.uniform(count, 2, low=-0.2, high=0.2)
+    offsets = draws.uniform(count, 2, low=-0.16, high=0.16)
     angles = draws.uniform(count, low=-1) * math.radians(degrees)
     scale = draws.uniform(count, low=1 - zoom, high=1 + zoom)
     return warp(images, _signs(draws, count), offsets, angles, scale, mode="bilinear")
-
-
-def _blurred(images: Tensor) -> Tensor:
-    return avg_pool2d(images, 3, 1, 1, count_include_pad=False)
 
 
 def _pixel_centres(images: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from cgda.arms import SUPERVISED_METHODS
 from cgda.classifier import Classifier, Description
 from cgda.config import Losses, Training
 from cgda.data.pools import Pool
-from cgda.evaluation.calibration import fit_temperature
+from cgda.evaluation.calibration import fit_bias, fit_temperature
 from cgda.evaluation.metrics import log_loss
 from cgda.methods import METHODS
 from cgda.methods.base import Batch, one_hot
@@ -125,6 +125,10 @@ def _calibrated(job: Job, run: Run) -> Trained:
     network = run.learner.get_submodule("best")
     assert isinstance(network, Network)
     logits = pool_logits(network, job.validation, job.training.views)
+    if job.training.balance:
+        bias = fit_bias(logits, job.validation.labels).astype(np.float32)
+        network.head.bias += torch.from_numpy(bias).to(network.head.bias)
+        logits = logits + bias
     temperature = fit_temperature(logits, job.validation.labels)
     description = Description(
         backbone=job.training.backbone, crops=job.labelled.spec, views=job.training.views, temperature=temperature

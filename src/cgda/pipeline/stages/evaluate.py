@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
-from sklearn.metrics import roc_curve
 
 from cgda.arms import ARMS
 from cgda.data.pools import Pool
 from cgda.data.tables import write_csv
+from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import relative_auc
 from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare, summarise
 from cgda.pipeline.frames import Frames
@@ -138,9 +137,8 @@ def _write_plots(folder: Path, figures: dict[str, Any], shown: Outcome, classes:
     write_csv(
         pd.DataFrame({"arm": list(figures), "auc": [arm["auc"] for arm in figures.values()]}), folder / "arms.csv"
     )
-    names, probabilities = np.array(classes), softmax(shown.logits, 1)
+    names = np.array(classes)
     confusion = pd.DataFrame({"actual": names[shown.labels], "predicted": names[shown.logits.argmax(1)]})
     write_csv(confusion, folder / "confusion.csv")
-    grid = np.linspace(0, 1, 201)
-    curves = [np.interp(grid, *roc_curve(shown.labels == c, probabilities[:, c])[:2]) for c in np.unique(shown.labels)]
-    write_csv(pd.DataFrame({"false_positive_rate": grid, "true_positive_rate": np.mean(curves, 0)}), folder / "roc.csv")
+    false, true = roc(shown.logits, shown.labels)
+    write_csv(pd.DataFrame({"false_positive_rate": false, "true_positive_rate": true}), folder / "roc.csv")

@@ -69,5 +69,5 @@ def _spec(stage: Stage, data: Frames, labelled: pd.DataFrame, classes: tuple[str
 
         window = shared_window(data.read(deep, stage.config))
     return CropSpec(
-        classes=classes, channels=3 if labelled.colour.any() else 1, bits=int(labelled.bits.max()), window=window
+        classes=classes, channels=3 if labelled.colour.any() else 1, bits=labelled.bits.max().item(), window=window
     )

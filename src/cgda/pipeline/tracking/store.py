@@ -58,7 +58,7 @@ class Store:
                 return
 
     def create(self, name: str, tags: Mapping[str, str]) -> str:
-        return self.client.create_run(self.experiment, run_name=name, tags=self.marks() | tags).info.run_id
+        return self.client.create_run(self.experiment, run_name=name, tags={**self.marks(), **tags}).info.run_id
 
     def marks(self) -> dict[str, str]:
         process = psutil.Process()
