@@ -16,7 +16,8 @@ from cgda.shipping.predict import predict
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     lively().save(folder / "plain")
-    add_detector(shutil.copytree(folder / "plain", folder / "detecting"))
+    lively(frame_side=64).save(folder / "boxed")
+    add_detector(shutil.copytree(folder / "boxed", folder / "detecting"))
     return folder
 
 
@@ -67,6 +68,11 @@ def test_sizes_tell_crops_from_frames(models, tmp_path, capsys, model, sides, mo
         write(picture(0, (side, side)), tmp_path / "data" / f"{side}.png")
     predict(models / model, tmp_path / "data", tmp_path / "out.csv")
     assert f"Mode {mode}" in capsys.readouterr().err
+
+
+def test_frames_are_not_classified_whole_for_lack_of_a_detector(models, tmp_path):
+    with pytest.raises(CgdaError, match="has no detector"):
+        predict(models / "boxed", write(picture(0, (64, 64)), tmp_path / "frame.png"), tmp_path / "out.csv")
 
 
 def test_sizes_that_leave_doubt_need_a_mode(models, tmp_path):

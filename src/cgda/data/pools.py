@@ -24,6 +24,7 @@ class CropSpec(BaseModel):
     channels: Literal[1, 3]
     bits: Literal[8, 16, 32] = 8
     window: tuple[float, float] | None = None
+    frame_side: Annotated[int, Field(gt=0)] | None = None  # of the frames that boxes were cut from; None without boxes
     size: Annotated[int, Field(ge=16, le=1024)] = 32
     context: Annotated[float, Field(ge=1, le=8)] | None = None
 

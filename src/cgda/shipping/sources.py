@@ -72,9 +72,5 @@ def choose_mode(source: Source, model: Model) -> Mode:
 
 
 def smallest_frame(model: Model) -> float | None:
-    """The longer side from which an image looks like a frame; None for a model with no sign of training on boxes."""
-    if model.detector:
-        from cgda.detection.yolo.weights import load_detector
-
-        return 0.75 * load_detector(model.detector)[1]
-    return 256 if model.spec.context else None
+    """The longer side from which an image looks like a frame; None for a model trained on whole images."""
+    return 0.75 * model.spec.frame_side if model.spec.frame_side else None

@@ -69,5 +69,9 @@ def _spec(stage: Stage, data: Frames, labelled: pd.DataFrame, classes: tuple[str
 
         window = shared_window(data.read(deep, stage.config))
     return CropSpec(
-        classes=classes, channels=3 if labelled.colour.any() else 1, bits=labelled.bits.max().item(), window=window
+        classes=classes,
+        channels=3 if labelled.colour.any() else 1,
+        bits=labelled.bits.max().item(),
+        window=window,
+        frame_side=None if data.whole_images else int(labelled[["width", "height"]].max(axis=1).quantile(0.1)),
     )
