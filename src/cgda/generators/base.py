@@ -105,8 +105,8 @@ def between_neighbours(codes: Tensor, draws: Draws) -> Tensor:
     """The prior: each code moved part of the way to its nearest other, plus noise in proportion to their spread."""
     distances = (codes[:, None] - codes).square().sum(2)
     nearest = distances.masked_fill(distances <= 1e-3 * distances.mean(), torch.inf).argmin(1)
-    noise = draws.normal(*codes.shape) * 0.25 * (distances.mean() / (2 * LATENT)).sqrt()
-    return codes.lerp(codes[nearest], draws.uniform(len(codes), 1, low=0.25, high=0.5)) + noise
+    noise = draws.normal(*codes.shape) * 0.3 * (distances.mean() / (2 * LATENT)).sqrt()
+    return codes.lerp(codes[nearest], draws.uniform(len(codes), 1, low=0.35, high=0.5)) + noise
 
 
 def mirrored(images: Tensor, draws: Draws) -> Tensor:
