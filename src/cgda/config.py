@@ -111,7 +111,7 @@ class Recommended(Training):
     method: Literal["supervised", "mixup", "mixmatch", "fixmatch", "freematch"] = key(
         "supervised", "supervised, mixup, mixmatch, fixmatch or freematch"
     )
-    size: Side = key(64, "side of its own crops")
+    size: Side = key(96, "side of its own crops")
     context: Annotated[float, Field(ge=1, le=8)] | None = key(1.2, "as crops.context")
 
 
@@ -175,7 +175,6 @@ def _arm_names(value: Any) -> Any:
 
 
 RECIPE = Recommended(
-    method="fixmatch",
     backbone="convnext_atto",
     weights="timm/convnext_atto.d2_in1k",
     steps=120,

@@ -34,7 +34,6 @@ DEMO: Changes = FEW_LABELS | {
     "recommended.backbone": "small",
     "recommended.weights": None,
     "recommended.size": 32,
-    "recommended.method": "supervised",
     "recommended.steps": 800,
     "recommended.lr": 0.005,
 }

@@ -29,9 +29,8 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
     if on_gpu:
         return {
             "train.steps": _within(crops / 2, 1500, 20000),
-            "recommended.steps": _within(crops / 5, 150, 10000),
+            "recommended.steps": _within(crops / 5, 120, 10000),
             "recommended.batch": 32 if crops < 5000 else 128,
-            "recommended.size": 128,
         }
     return {
         "train.backbone": "small",
@@ -41,7 +40,7 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
         "generator.pretrain_steps": 600,
         "generator.finetune_steps": 300,
         "synthetic.k": 5000,
-        "recommended.steps": _within(crops / 5, 150, 1500),
+        "recommended.steps": _within(crops / 5, 120, 1500),
     }
 
 
