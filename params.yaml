@@ -1,4 +1,5 @@
 device: auto  # auto, cpu or cuda
+compile: auto  # torch.compile on a GPU: true, false, or auto where it repays itself
 arms: [baseline, detector_labels, mixmatch, cgda, recommended]  # a list, or all; the first two always run
 
 # Data that the pipeline makes or downloads into data/source
@@ -129,3 +130,7 @@ report:
 # MLflow
 tracking:
   remote_images: false            # send the report, which shows your images, to a remote MLflow server
+
+# A Ray cluster to train the classifiers on
+ray:
+  address: null                   # HOST:PORT of the head node; null: RAY_ADDRESS, and without that no cluster

@@ -165,6 +165,10 @@ class Tracking(Section):
     remote_images: bool = key(False, "send the report, which shows your images, to a remote MLflow server")
 
 
+class Ray(Section):
+    address: str | None = key(None, "HOST:PORT of the head node; null: RAY_ADDRESS, and without that no cluster")
+
+
 def _arm_names(value: Any) -> Any:
     names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
     if names == ["all"]:
@@ -191,6 +195,7 @@ RECIPE = Recommended(
 
 class Config(Section):
     device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = key("auto", "auto, cpu or cuda")
+    compile: Literal["auto"] | bool = key("auto", "torch.compile on a GPU: true, false, or auto where it repays itself")
     arms: Annotated[tuple[str, ...], BeforeValidator(_arm_names)] = key(
         ("baseline", "detector_labels", "mixmatch", "cgda", "recommended"), "a list, or all; the first two always run"
     )
@@ -212,3 +217,4 @@ class Config(Section):
     recommended: Recommended = key(RECIPE, "The recommended arm, trained on D_L and the reference labels")
     report: Report = key(Report(), "The report")
     tracking: Tracking = key(Tracking(), "MLflow")
+    ray: Ray = key(Ray(), "A Ray cluster to train the classifiers on")
