@@ -148,7 +148,7 @@ stages:
         - work/crops/${key}/training
         - work/crops/${key}/validation
         - work/files/weights.json
-      params: [device, train, losses]
+      params: [device, train]
       outs:
         - work/supervised/${key}
 
@@ -362,7 +362,7 @@ stages:
         - work/recommended_crops/${key}/validation
         - work/recommended_crops/${key}/reference
         - work/files/recommended_weights.json
-      params: [device, recommended, losses, train.seeds]
+      params: [device, recommended, train.seeds]
       outs:
         - work/recommended/${key}
 

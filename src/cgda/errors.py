@@ -2,6 +2,8 @@
 
 import errno
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
 
 class CgdaError(ValueError):
     """A fault in the user's input or set-up. Its message names the cause and the remedy."""
@@ -11,7 +13,11 @@ def explain(error: BaseException) -> str | None:
     """The message for a fault that a user can mend; None for one of ours."""
     if isinstance(error, CgdaError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Lower the stage's batch or size in params.yaml, then run the same command again."
     if isinstance(error, OSError):
-        remedy = "Free some disk space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Mend that"
+        remedy = "Free some disk space" if error.errno in DISK_FULL else "Mend that"
         return f"{error}. {remedy}, then run the same command again."
-    return None
+    # torch.save, for one, raises an error of its own when the disk is full.
+    cause = error.__cause__ or error.__context__
+    return explain(cause) if isinstance(cause, OSError) and cause.errno in DISK_FULL else None

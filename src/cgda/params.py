@@ -84,12 +84,13 @@ def render(config: Config) -> str:
     return "\n".join(lines) + "\n"
 
 
-def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each dotted key with its value. Mappings inside a section stay whole, since their keys are users' names."""
     for name, value in values.items():
-        if isinstance(value, Mapping) and value:
-            yield from flatten(value, f"{prefix}{name}.")
+        if isinstance(value, Mapping):
+            yield from ((f"{name}.{key}", item) for key, item in value.items())
         else:
-            yield f"{prefix}{name}", value
+            yield name, value
 
 
 def _line(name: str, value: Any) -> str:

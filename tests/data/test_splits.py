@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgda.config import Fold, Split
-from cgda.data.labels import assign_ranges, map_classes
+from cgda.data.labels import assign_ranges, known_ranges, map_classes
 from cgda.data.splits import check_classes, draw_roles
 from cgda.errors import CgdaError
 from cgda.profiles import HIT_UAV, RANGE_FOLDS
@@ -75,6 +75,21 @@ def test_a_copy_of_a_test_image_is_not_trained_on_and_a_bare_image_is_unlabelled
         "unlabelled",
         "unused",
     ]
+
+
+@given(seeds)
+def test_bare_frames_of_a_held_out_sequence_are_not_trained_on(seed):
+    frames, boxes = dataset(
+        ["a", "b"] * 50, group=np.arange(100).astype(str).repeat(10)[:100], annotated=np.arange(100) % 10 < 3
+    )
+    roles = draw_roles(frames, boxes, Fold(), Split(seed=seed))
+    assert set(frames.group[roles == "unlabelled"]) == set(frames.group[roles == "labelled"])
+
+
+def test_further_images_get_a_range_where_their_name_gives_one():
+    images = pd.Series(["more/R4_001.png", "r9_1.png", "plain.png"])
+    assert known_ranges(images, r"(r\d)_", {}, pd.Series(["r1", "r4"])).tolist() == ["r4", "", ""]
+    assert known_ranges(images, None, {}, pd.Series([""])).tolist() == ["", "", ""]
 
 
 def test_unusable_classes_are_named():

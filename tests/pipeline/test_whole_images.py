@@ -26,7 +26,14 @@ def data(tmp_path):
 
 
 def test_two_folds_at_once_an_empty_hard_set_and_a_server_that_is_down(data, tmp_path):
-    workspace = make(tmp_path / "w", data, folds={"one": {}, "two": {}}, hard__gamma=0, **PLAIN)
+    workspace = make(
+        tmp_path / "w",
+        data,
+        folds={"one": {}, "two": {}},
+        data__classes={name: [name] for name in NAMES},
+        hard__gamma=0,
+        **PLAIN,
+    )
     # The guard refuses this address, as it does every other.
     output = command(workspace, "cgda", "run", "--fold", "one", MLFLOW_TRACKING_URI="http://127.0.0.1:9")
     assert "The next run publishes what it missed" in output

@@ -45,7 +45,7 @@ def fill(stage, channels, hard, **changes):
         "test": crops,
     }.items():
         part.save(stage.input("crops") / role)
-    Frames(boxes[["image"]], boxes, ".", False).save(stage.input("partition") / "labelled")
+    Frames(boxes[["image"]], boxes, False).save(stage.input("partition") / "labelled")
     SOURCE.mkdir(parents=True)
     Image.fromarray(np.linspace(7000, 9000, 400).astype(np.uint16).reshape(20, 20)).save(SOURCE / "$a$.png")
 

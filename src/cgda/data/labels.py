@@ -40,6 +40,20 @@ def assign_ranges(frames: pd.DataFrame, pattern: str | None, ranges: Mapping[str
     return named
 
 
+def known_ranges(
+    images: pd.Series, pattern: str | None, ranges: Mapping[str, Sequence[str]], known: pd.Series
+) -> pd.Series:
+    """The ranges of further images, where their paths name one that the dataset has, and otherwise ""."""
+    values = images.map(lambda image: pattern and _value(re.compile(pattern, re.IGNORECASE), image)).fillna("")
+    names = _inverse(ranges, "data.ranges") or {name.casefold(): name for name in known}
+    return values.astype(str).str.casefold().map(names).fillna("").astype(str)
+
+
+def _value(expression: re.Pattern[str], image: str) -> str | None:
+    match = expression.search(image) or expression.search(image.rpartition("/")[2])
+    return match[1] if match else None
+
+
 def _extract(images: pd.Series, pattern: str) -> pd.Series:
     try:
         expression = re.compile(pattern, re.IGNORECASE)
@@ -47,13 +61,10 @@ def _extract(images: pd.Series, pattern: str) -> pd.Series:
         raise CgdaError(f"data.range_pattern is not a regular expression: {error}.") from None
     if not expression.groups:
         raise CgdaError("data.range_pattern needs a group in round brackets, around the range.")
-    values = []
-    for image in images:
-        match = expression.search(image) or expression.search(image.rpartition("/")[2])
-        if not match or match[1] is None:
-            raise CgdaError(f"{image} does not match data.range_pattern, {pattern}. Change the pattern.")
-        values.append(match[1])
-    return pd.Series(values, images.index, str)
+    values = images.map(lambda image: _value(expression, image))
+    if values.isna().any():
+        raise CgdaError(f"{images[values.isna()].iloc[0]} does not match data.range_pattern, {pattern}. Change it.")
+    return values.astype(str)
 
 
 def _inverse(members: Mapping[str, Sequence[str]], key: str) -> dict[str, str]:

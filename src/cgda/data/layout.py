@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from pathlib import Path
 
 SPLITS = ("train", "val", "test")
 SPLIT_WORDS = {
@@ -20,6 +21,14 @@ CONTAINER_FOLDERS = IMAGE_FOLDERS | ANNOTATION_FOLDERS
 def fold(text: str) -> str:
     """One spelling for names that differ only in case, in how accents are stored, or in the kind of space."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def root_of(path: Path) -> Path:
+    """A dataset's folder. An annotation file's images lie beside it, or beside its folder."""
+    if not path.is_file():
+        return path
+    folder = path.absolute().parent
+    return folder.parent if folder.name.lower() in ANNOTATION_FOLDERS else folder
 
 
 def folders(path: str) -> list[str]:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cgda.config import Fold, Split
 from cgda.errors import CgdaError
+from cgda.progress import console
 
 ROLES = ("test", "validation", "reference", "labelled", "unlabelled")  # a copied image stays in the earliest
 UNUSED = "unused"
@@ -92,7 +93,10 @@ def _at_random(frames: pd.DataFrame, classes: pd.Series, seed: int) -> pd.Series
     strata = pd.Series([min(present, key=rarity.__getitem__, default="") for present in contents], dtype=str)
     dealt = _best(lambda: _deal(strata, shares, rng), coverage, int(counts.clip(upper=len(shares)).sum()))
     roles[rest] = dealt[members]
-    return roles
+    # A frame without annotations follows its group, so that the rest of a held-out sequence is not trained on.
+    unit = pd.Series(units(frames, by_group=True), frames.index)
+    held_out = unit.isin(unit[roles != "labelled"]) & ~unit.isin(unit[rest & (roles == "labelled")])
+    return roles.mask(held_out & ~frames.annotated, UNUSED)
 
 
 def _deal(strata: pd.Series, shares: Mapping[str, float], rng: np.random.Generator) -> np.ndarray:
@@ -138,8 +142,10 @@ def check_classes(roles: pd.Series, boxes: pd.DataFrame, frames: pd.DataFrame) -
             f"A classifier needs two classes, and the labels hold {classes}. Check data.classes and data.exclude."
         )
     for role, needed in (("labelled", len(classes)), ("validation", 2), ("test", 2), ("reference", 1)):
-        if len(present[role]) < needed:
-            missing = ", ".join(repr(name) for name in classes if name not in present[role])
+        missing = ", ".join(repr(name) for name in classes if name not in present[role])
+        if missing and len(present[role]) >= needed:
+            console.print(f"  The {role} frames hold no {missing}; their scores leave that out.", style="yellow")
+        elif missing:
             raise CgdaError(
                 f"The {role} frames hold no {missing}. Label more frames of it, raise the budget in split, "
                 "choose other ranges in folds, or list it in data.exclude."

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-CORNERS = ["xmin", "ymin", "xmax", "ymax"]
+from cgda.data.dataset import CORNERS
 
 
 def partition_detections(

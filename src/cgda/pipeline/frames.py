@@ -12,6 +12,7 @@ import pandas as pd
 
 from cgda.config import Config
 from cgda.data.images import decode
+from cgda.data.layout import root_of
 from cgda.data.pools import CropSpec
 from cgda.pipeline.layout import EXTRA, dataset_path, user_path
 from cgda.storage import read_json, write_json
@@ -19,11 +20,10 @@ from cgda.storage import read_json, write_json
 
 @dataclass(frozen=True)
 class Frames:
-    """Frames and those of their boxes that may be seen. `root` leads from data.path to the images' folder."""
+    """Frames and those of their boxes that may be seen."""
 
     table: pd.DataFrame
     boxes: pd.DataFrame
-    root: str
     whole_images: bool
 
     @classmethod
@@ -32,15 +32,14 @@ class Frames:
         return cls(*tables, **read_json(folder / "frames.json"))  # type: ignore[call-arg]
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "frames.json", {"root": self.root, "whole_images": self.whole_images})
+        write_json(folder / "frames.json", {"whole_images": self.whole_images})
         self.table.to_parquet(folder / "frames.parquet", index=False)
         self.boxes.to_parquet(folder / "boxes.parquet", index=False)
 
     def path(self, image: str, config: Config) -> Path:
         if config.data.unlabelled and image.startswith(EXTRA):
             return user_path(config.data.unlabelled) / image.removeprefix(EXTRA)
-        base = dataset_path(config)
-        return (base.parent if base.is_file() else base) / self.root / image
+        return root_of(dataset_path(config)) / image
 
     def read(self, images: Iterable[str], config: Config) -> Iterator[np.ndarray]:
         """The decoded images in order, a few at a time on several threads."""

@@ -80,9 +80,13 @@ class Stage:
     @cached_property
     def key(self) -> str:
         """A hash of the stage's parameters, inputs and code."""
-        values = self.config.model_dump(mode="json")
-        used = [reduce(dict.__getitem__, name.split("."), values) for name in self._entries("params")]
-        return digest([self.title, used, self.input_hashes, self.device.type])
+        return digest([self.title, self.own_params(self.config), self.input_hashes, self.device.type])
+
+    def own_params(self, config: Config) -> list[Any]:
+        values = config.model_dump(mode="json")
+        return [
+            reduce(lambda section, name: section.get(name), key.split("."), values) for key in self._entries("params")
+        ]
 
     @cached_property
     def checkpoints(self) -> Path:
@@ -118,17 +122,25 @@ def run_stage(name: str, fold: str) -> None:
     unfinished = PRIVATE / "unfinished" / stage.title
     with FileLock(PRIVATE / "locks" / stage.title):
         shutil.rmtree(unfinished, ignore_errors=True)
-        outputs = stage.declared("outs", "metrics", "plots")
-        if stage.plan["needed"]:
-            if name not in ("plan", "files", "publish"):
-                console.print(stage.title, style="bold")
-            getattr(importlib.import_module(f"cgda.pipeline.stages.{STAGES[name]}"), name)(stage)
-        for output in outputs:
-            if not (unfinished / output).exists() or _is_empty(unfinished / output):
-                write_json(unfinished / output / "unused.json", "params.yaml asks for nothing here")
-            _replace(unfinished / output, output)
-        for folder in (unfinished, PRIVATE / "checkpoints" / stage.title):
-            shutil.rmtree(folder, ignore_errors=True)
+        try:
+            _run(stage, unfinished)
+        finally:
+            shutil.rmtree(unfinished, ignore_errors=True)
+        shutil.rmtree(PRIVATE / "checkpoints" / stage.title, ignore_errors=True)
+
+
+def _run(stage: Stage, unfinished: Path) -> None:
+    if stage.plan["needed"]:
+        if stage.name not in ("plan", "files", "publish"):
+            console.print(stage.title, style="bold")
+        getattr(importlib.import_module(f"cgda.pipeline.stages.{STAGES[stage.name]}"), stage.name)(stage)
+    # DVC reads the parameters again after the command, and would file this result under the new ones.
+    if stage.own_params(stage.config) and stage.own_params(params.load(PARAMS)) != stage.own_params(stage.config):
+        raise CgdaError(f"params.yaml was changed while {stage.title} ran. Run the same command again.")
+    for output in stage.declared("outs", "metrics", "plots"):
+        if not (unfinished / output).exists() or _is_empty(unfinished / output):
+            write_json(unfinished / output / "unused.json", "params.yaml asks for nothing here")
+        _replace(unfinished / output, output)
 
 
 def _is_empty(path: Path) -> bool:

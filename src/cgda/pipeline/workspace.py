@@ -10,6 +10,7 @@ from typing import Any
 import cgda
 from cgda import params
 from cgda.config import Config, Source
+from cgda.data.layout import root_of
 from cgda.errors import CgdaError
 from cgda.pipeline.layout import OUTPUTS, PARAMS
 from cgda.pipeline.runner import match_dvc_to_git
@@ -34,7 +35,7 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     for name in (*SHARED, PARAMS, "python_env.yaml", *OUTPUTS):
         if name != ".gitignore" and (workspace / name).exists():
             raise CgdaError(f"{workspace / name} exists, and a workspace would overwrite it. Choose a new folder.")
-    if data and workspace.resolve() == data.resolve():
+    if data and workspace.resolve() == root_of(data).resolve():
         raise CgdaError(f"The workspace cannot be the dataset's own folder, {data}. Choose a new folder.")
     config = params.configure(_starting_values(profile, data, changes), anchored(changes, workspace))
     if config.data.path is None and config.source.name == "own":

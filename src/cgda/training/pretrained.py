@@ -29,8 +29,8 @@ def pretrained_body(backbone: str, weights: str, spec: CropSpec) -> dict[str, Te
 
 def locate_weights(weights: str) -> Path:
     """The file itself, or a hub name's file, which is downloaded once."""
-    if Path(weights).is_file():
-        return Path(weights)
+    if (file := Path(weights).expanduser()).is_file():
+        return file
     if weights.lower().endswith(WEIGHT_FILES) or not re.fullmatch(r"[\w-]+/[\w.-]+", weights):
         raise CgdaError(f"The weights file {weights} does not exist. Give a file, a hub name or null.")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

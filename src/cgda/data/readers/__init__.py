@@ -77,8 +77,7 @@ def _open(path: Path) -> Source:
         raise CgdaError(f"{path}: does not exist. Give a dataset's folder or its annotation file.")
     if path.suffix.lower() not in FILE_FORMATS:
         raise CgdaError(f"{path}: is not a COCO .json, a .csv or a data.yaml. Give the dataset's folder instead.")
-    folder = path.absolute().parent
-    root = folder.parent if folder.name.lower() in layout.ANNOTATION_FOLDERS else folder
+    root = layout.root_of(path)
     return survey(root, path.absolute().relative_to(root).as_posix())
 
 

@@ -15,6 +15,7 @@ from cgda.detection.yolo.library import build_loss
 from cgda.detection.yolo.weights import initial_network, save_detector
 from cgda.errors import CgdaError
 from cgda.progress import progress
+from cgda.training.devices import mixed_precision
 
 CHECKPOINT_SECONDS = 30
 REPORTS = 100  # calls of `on_loss` in a long run, roughly
@@ -98,8 +99,7 @@ def _train(
 
 def _forward(network: Any, images: np.ndarray) -> dict[str, Any]:
     device = next(network.parameters()).device
-    bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+    with mixed_precision(device):
         output = network(as_input(images, device))
     output = output.get("one2many", output)  # YOLOv10 and 26 add a head that needs no NMS, which we don't use
     # The loss computes pixel positions in the outputs' type, and bf16 cannot count past 256.

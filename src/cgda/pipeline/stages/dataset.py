@@ -1,11 +1,9 @@
 """Reading the dataset once: its frames with their ranges, and its boxes with their classes."""
 
-import os
-
 import pandas as pd
 
 from cgda.data.check import check, describe
-from cgda.data.labels import assign_ranges, map_classes
+from cgda.data.labels import assign_ranges, known_ranges, map_classes
 from cgda.data.readers import read_annotations_for, read_dataset, read_unlabelled
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import EXTRA, dataset_path, user_path
@@ -21,7 +19,10 @@ def dataset(stage: Stage) -> None:
     frames = found.frames.assign(group=assign_ranges(found.frames, settings.range_pattern, settings.ranges))
     if settings.unlabelled:
         extra = read_unlabelled(user_path(settings.unlabelled))
-        frames = pd.concat([frames, extra.frames.assign(image=EXTRA + extra.frames.image)], ignore_index=True)
+        groups = known_ranges(extra.frames.image, settings.range_pattern, settings.ranges, frames.group)
+        frames = pd.concat(
+            [frames, extra.frames.assign(image=EXTRA + extra.frames.image, group=groups)], ignore_index=True
+        )
         report["problems"] += [
             {"file": EXTRA + p.file, "message": p.located_message, "mended": p.mended} for p in extra.problems
         ]
@@ -29,8 +30,7 @@ def dataset(stage: Stage) -> None:
     write_json(stage.out / "check.json", report)
 
     boxes = map_classes(found.boxes, settings.classes, settings.exclude)
-    root = os.path.relpath(found.root, path.parent if path.is_file() else path)
-    Frames(frames, boxes, root, found.whole_images).save(stage.out)
+    Frames(frames, boxes, found.whole_images).save(stage.out)
 
     # Kept apart from the dataset's own labels, so that adding them leaves the draw as it was.
     corrected, corrections = set(), boxes[:0]
@@ -40,4 +40,4 @@ def dataset(stage: Stage) -> None:
         new = map_classes(new, own_names, settings.exclude)
         corrections = pd.concat([corrections[~corrections.image.isin(images)], new], ignore_index=True)
         corrected |= set(images)
-    Frames(frames[frames.image.isin(corrected)], corrections, root, found.whole_images).save(stage.out / "corrections")
+    Frames(frames[frames.image.isin(corrected)], corrections, found.whole_images).save(stage.out / "corrections")

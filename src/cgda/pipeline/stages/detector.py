@@ -11,6 +11,7 @@ from cgda.pipeline.frames import Frames, read_spec
 from cgda.pipeline.layout import WORK, detections_path, user_path
 from cgda.pipeline.stage import Stage
 from cgda.progress import console
+from cgda.training.devices import out_of_memory_as
 
 
 def detector(stage: Stage) -> None:
@@ -23,7 +24,7 @@ def detector(stage: Stage) -> None:
     frames = ((image, corners[rows.get(name, [])]) for name, image in _pictures(stage, labelled))
     options = settings.model_dump(include={"steps", "batch", "size", "lr"})
     record = stage.record("detector", settings.seed, {"backbone": settings.model, **options, "labelled": len(corners)})
-    with stage.tracker.watching([record]) as (log,):
+    with stage.tracker.watching([record]) as (log,), out_of_memory_as("detector.batch or detector.size"):
 
         def on_loss(step: int, losses: dict[str, float]) -> None:
             record.history.append((step, losses))
@@ -53,9 +54,10 @@ def detections(stage: Stage) -> None:
     elif model.is_dir():
         from cgda.detection.yolo import detect
 
-        found = detect(
-            model, (frame for part in parts for frame in _pictures(stage, part)), floor=floor, device=stage.device
-        )
+        with out_of_memory_as("detector.size"):
+            found = detect(
+                model, (frame for part in parts for frame in _pictures(stage, part)), floor=floor, device=stage.device
+            )
     else:
         found = parts[0].boxes[:0].drop(columns="label").assign(confidence=0.0)
     found.sort_values(["image", "confidence", *CORNERS]).to_parquet(stage.out / "detections.parquet", index=False)

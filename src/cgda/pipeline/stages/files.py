@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from cgda.data.files import walk
+from cgda.data.layout import root_of
 from cgda.errors import CgdaError
 from cgda.pipeline.layout import dataset_path, detections_path, user_path
 from cgda.pipeline.stage import Stage
@@ -28,12 +29,7 @@ def files(stage: Stage) -> None:
 
 def _listing(path: Path) -> str:
     """Sizes and times only: the next stage reads the content, and its output changes only if that has."""
-    from cgda.data.layout import ANNOTATION_FOLDERS
-
-    if path.is_file():  # its images lie beside it, or beside its folder
-        folder = path.absolute().parent
-        path = folder.parent if folder.name.lower() in ANNOTATION_FOLDERS else folder
-    states = [(str(file), file.stat()) for file in walk(path) if file.exists()]
+    states = [(str(file), file.stat()) for file in walk(root_of(path)) if file.exists()]
     return digest([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
 
 

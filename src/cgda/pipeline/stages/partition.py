@@ -34,6 +34,11 @@ def partition(stage: Stage) -> None:
     if left_out := len(corrections.table) - corrected.sum():
         console.print(f"  {left_out} corrected frames are not training frames of this fold, and stay as they were")
 
+    shared = set(frames.group[roles == "test"]) & set(frames.group[roles == "labelled"]) - {""}
+    if shared:
+        console.print(
+            f"  The given split has {len(shared)} groups in both training and test; it is kept.", style="yellow"
+        )
     classes = check_classes(roles, boxes, frames)
     for role in ROLES:
         table = frames[roles == role].reset_index(drop=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 import cgda
 from cgda.arms import ARMS
 from cgda.config import Config
+from cgda.data.layout import root_of
 from cgda.errors import CgdaError
 from cgda.pipeline.layout import OUTPUTS, user_path
 from cgda.pipeline.stage import Stage
@@ -36,6 +37,8 @@ def plan(stage: Stage) -> None:
             entry["unguided"] = "unguided" in arms
         if name == "networks":
             entry["recommended"] = "recommended" in arms
+        if name == "recommended" and config.recommended.method != "supervised":
+            entry["losses"] = config.losses.model_dump()
         if entry["needed"]:
             entry["code"] = code_hash(f"cgda.pipeline.stages.{STAGES[name]}")
         write_json(stage.out / output.name, entry)
@@ -70,8 +73,8 @@ def check_paths(config: Config) -> None:
         for output in OUTPUTS:
             if name and user_path(name).resolve().is_relative_to(output.resolve()):
                 raise CgdaError(f"{key}: {name} lies in {output}/, which the pipeline overwrites. Move it elsewhere.")
-        if name and key in ("data.path", "data.unlabelled") and Path.cwd().samefile(_existing(key, name)):
-            raise CgdaError(f"{key} is the workspace itself, so outputs would be read as data. Name a sub-folder.")
+        if name and key in ("data.path", "data.unlabelled") and Path.cwd().samefile(root_of(_existing(key, name))):
+            raise CgdaError(f"{key} lies at the workspace's top, so outputs would be read as data. Move it into data/.")
 
 
 def _existing(key: str, name: str) -> Path:

@@ -43,6 +43,8 @@ class Store:
             launcher = os.environ.get("MLFLOW_RUN_ID")
             self.launcher = self.client.get_run(launcher) if launcher else None  # the run of `mlflow run`
             self.experiment = self.launcher.info.experiment_id if self.launcher else self._named_experiment()
+        if launcher:
+            self.log(launcher, tags=self.marks())  # so that a later run can close it, if it is killed
 
     @property
     def is_local(self) -> bool:

@@ -36,7 +36,7 @@ class Tracker:
         tags = {"cgda.key": digest([self.fold, values, state]), "cgda.kind": "fold"}
         if store.launcher and store.launcher.data.params.get("fold") == self.fold:
             run = store.launcher.info.run_id
-            tags |= store.marks() | {"mlflow.runName": self.fold}
+            tags |= {"mlflow.runName": self.fold}
         else:
             tags |= {PARENT: store.launcher.info.run_id} if store.launcher else {}
             if found := next(store.find(" and ".join(f"tags.`{name}` = '{tag}'" for name, tag in tags.items())), None):
