@@ -39,6 +39,17 @@ def test_a_moved_folder_answers_for_paths_bytes_and_arrays(classifier, tmp_path)
     assert model.predict_proba([]).shape == (0, 3)
 
 
+@pytest.mark.parametrize(
+    ("backbone", "message"), [("wrn28_20", "far larger network"), ("x" * 2**23, "over the limit")], ids=["net", "file"]
+)
+def test_an_oversized_description_is_refused(classifier, tmp_path, backbone, message):
+    classifier.save(tmp_path)
+    file = tmp_path / "model.json"
+    file.write_bytes(file.read_bytes().replace(b"small", backbone.encode()))
+    with pytest.raises(CgdaError, match=message):
+        cgda.load(tmp_path)
+
+
 @pytest.mark.parametrize("held", [1, 5000, 2**27])
 def test_boxes_keep_their_order_however_frames_are_grouped(classifier, monkeypatch, held):
     monkeypatch.setattr(frames, "HELD_BYTES", held)

@@ -37,11 +37,15 @@ def walk(folder: Path) -> list[Path]:
     return [Path(path) for path in sorted(found)]
 
 
+def check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        raise CgdaError(f"{path}: is over the limit of {limit / limits.MEGABYTE:g} MB for its kind. Split it up.")
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     """The content of a file of at most `limit` bytes."""
     try:
-        if path.stat().st_size > limit:
-            raise CgdaError(f"{path}: is over the limit of {limit / limits.MEGABYTE:g} MB for its kind. Split it up.")
+        check_size(path, limit)
         return path.read_bytes()
     except OSError as error:
         raise CgdaError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
