@@ -179,6 +179,12 @@ def test_yolo_lines(tmp_path):
         (["all/bus/1.png", "all/car/r1/1.png", "logo.png", "unlabeled/1.png"], ["bus", "car"], [""] * 4),
         (["test/1.png", "train/bus/1.png", "train/unlabelled/1.png"], ["bus"], ["test", "train", "train"]),
         (["test/images/1.png", "train/images/1.png"], [], ["test", "train"]),
+        (
+            ["test/test/1.png", "train/train/bus/1.png", "train/train/car/1.png"],
+            ["bus", "car"],
+            ["test", *["train"] * 2],
+        ),
+        (["train/bus/1.png", "train/train/1.png"], ["bus", "train"], ["train", "train"]),
         (["frames/1.png"], [], [""]),
     ],
 )
@@ -205,8 +211,22 @@ def test_image_labels_and_groups_from_a_csv(tmp_path):
 
 
 def test_roboflow_one_hot_classes(tmp_path):
-    files = pictures("a.png", "b.png") | {"_classes.csv": "filename, cat, dog\na.png, 0, 1\nb.png, 1, 0\n"}
-    assert read_dataset(write(tmp_path, files)).boxes["label"].tolist() == ["dog", "cat"]
+    files = pictures("a.png", "b.png") | {"_classes.csv": "filename, left, group\na.png, 0, 1\nb.png, 1, 0\n"}
+    dataset = read_dataset(write(tmp_path, files))
+    assert dataset.boxes["label"].tolist() == ["group", "left"]
+    assert dataset.frames["group"].tolist() == ["", ""]
+
+
+def test_class_folders_keep_a_listed_split(tmp_path):
+    lists = {"meta/train.txt": "cat/1\n", "meta/test.txt": "dog/1\n"}
+    dataset = read_dataset(write(tmp_path, pictures("images/cat/1.png", "images/dog/1.png") | lists))
+    assert dataset.boxes["label"].tolist() == ["cat", "dog"]
+    assert dataset.frames["split"].tolist() == ["train", "test"]
+
+
+def test_label_studio_names_of_local_files(tmp_path):
+    files = pictures("a b.png") | {"result.json": coco_text({"/data/local-files/?d=a%20b.png": [CAR]})}
+    assert rows(read_dataset(write(tmp_path, files)).boxes) == [("a b.png", *CAR)]
 
 
 def test_a_coco_file_without_annotations_does_not_make_frames_empty(tmp_path):
@@ -259,6 +279,13 @@ REFUSED = [
     ("disagree about a.png", {"1.json": coco_text({"a.png": [CAR]}), "2.json": coco_text({"a.png": [BIKE]})}),
     ("name different classes", LABEL | NAMES | {"obj.names": "vélo\ncar\n"}),
     ("boxes need the columns", {"a.csv": "image,label,xmin,ymin\na.png,car,1,2\n"}),
+    ("'bbox_xmin' seems", {"a.csv": "image,label,bbox_xmin,bbox_ymin,bbox_xmax,bbox_ymax\na.png,car,2,4,9,9\n"}),
+    ("'x0' seems", {"a.csv": "image,label,width,height,x0,y0,x1,y1\na.png,car,40,20,2,4,9,9\n"}),
+    ("'x3' seems", {"a.csv": "image,label,x1,y1,x2,y2,x3,y3,x4,y4\na.png,car,2,4,9,6,8,9,1,7\n"}),
+    ("Label Studio's own", {"a.csv": 'image,choice\na.png,"{""choices"": [""car"", ""bus""]}"\n'}),
+    ("not in pixels", {"a.json": coco_text({"a.png": [(0.1, 0.2, 0.5, 0.6, "car")]})}),
+    ("not in fractions", {"a.txt": "0 .5 .5 .2 .2 .45 .45 2 .55 .55 2\n"}),
+    ("YOLO Keras", {"_annotations.txt": "a.png 2,4,10,12,0\n"}),
     ("not UTF-8", {"a.csv": "image,label\na.png,vélo\n".encode("cp1252")}),
     ("not valid UTF-8 JSON", {"a.json": coco_text(BOXES)[:-9]}),
     ("nested too deeply", {"a.json": '{"images":' + "[" * 200_000}),
@@ -273,6 +300,13 @@ def test_refusals_name_the_cause(tmp_path, words, files):
     with pytest.raises(CgdaError) as refusal:
         read_dataset(write(tmp_path, pictures("a.png") | files))
     assert words in str(refusal.value).replace(str(tmp_path), "")
+
+
+def test_a_coco_file_too_large_for_memory_is_named(tmp_path, monkeypatch):
+    write(tmp_path, sample("coco"))
+    monkeypatch.setattr(json, "loads", lambda data: bytes(2**60))
+    with pytest.raises(CgdaError, match=r"annotations\.json: does not fit in memory"):
+        read_dataset(tmp_path)
 
 
 def test_an_empty_export_is_reported(tmp_path):

@@ -65,7 +65,7 @@ def _parts(path: str) -> Parts:
 def _spellings(name: str) -> Iterator[Parts]:
     """The name as written; as Label Studio mangles it; and with another extension."""
     yield _parts(name)
-    *folders, last = _parts(unquote(name))
+    *folders, last = _parts(unquote(name).rpartition("?d=")[2])
     yield (*folders, last)
     yield (LABEL_STUDIO_PREFIX.sub("", last),) if LABEL_STUDIO_PREFIX.match(last) else (*folders, last)
     if last.endswith(IMAGE_SUFFIXES):

@@ -34,10 +34,10 @@ def read_dataset(path: Path) -> Dataset:
     source = _open(path)
     found = _find_records(source)
     listed = split_lists.read(source, with_settings="yolo" in found) if found else []
-    if "folders" in found:
-        listed = []  # the folders themselves give the split
-    else:
+    if "folders" not in found:
         refuse_several_datasets(source, [record for records in (*found.values(), listed) for record in records])
+    elif any(record.split for record in found["folders"]):
+        listed = []  # the folders themselves give the split
     frames = probe(source)
     versions = [_assemble(source, name, records + listed, frames) for name, records in found.items()]
     for other in versions[1:]:

@@ -35,7 +35,13 @@ def _routes(images: list[str]) -> dict[str, list[str]]:
         if len(set(names)) > 1 or layout.split_named(names[0]):
             break
         depth += 1
-    return {folder: route[depth:] for folder, route in labelled.items()}
+    routes = {folder: route[depth:] for folder, route in labelled.items()}
+    # Windows unpacks train.zip into train/train/, where the inner folder is no class.
+    branching = {route[0] for route in routes.values() if len(route) > 1 and route[1] != route[0]}
+    for route in routes.values():
+        if len(route) > 1 and route[0] not in branching:
+            del route[0]
+    return routes
 
 
 def _place(route: list[str], train_is_class: bool) -> tuple[str, str]:

@@ -47,6 +47,8 @@ def read_file(source: Source, file: str) -> list[Record]:
         document = json.loads(data)
     except RecursionError as error:
         raise CgdaError(f"{path}: is nested too deeply to be a COCO file. Export it again.") from error
+    except MemoryError as error:
+        raise CgdaError(f"{path}: does not fit in memory. Split it into several COCO files.") from error
     except ValueError as error:
         raise CgdaError(f"{path}: is not valid UTF-8 JSON ({error}). Correct it, or export it again.") from error
     if not isinstance(document, dict) or not isinstance(document.get("images"), list):

@@ -10,6 +10,7 @@ from cgda.data.names import ImageIndex
 from cgda.errors import CgdaError
 
 HEAD_BYTES = 1 << 16
+ONE_FRAME = 1.01  # coordinates up to this are fractions of the frame, not pixels
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ OTHER_IMAGES = (".webp", ".gif", ".heic", ".heif", ".avif", ".jp2", ".pgm", ".pp
 OTHER_KINDS = {
     "rotated boxes (DOTA, OBB)": (".txt", rb"(?m)^(?:-?[\d.]+ +){8}[A-Za-z]"),
     "KITTI labels": (".txt", rb"(?m)^[A-Za-z_]+(?: +-?[\d.]+){14}"),
+    "YOLO Keras lists": (".txt", rb"(?m)\.\w{3,4} (?:\d+,){4}\d+"),
     "CVAT's own XML": (".xml", rb"<annotations>"),
     "LabelMe shapes": (".json", rb'"shapes"\s*:'),
     "Label Studio's own JSON": (".json", rb'"(?:from_name|rectanglelabels|annotation_id)"\s*:'),

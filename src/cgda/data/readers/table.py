@@ -1,12 +1,13 @@
 """A CSV file with a row for each box, or for each image and its class."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
 
 from cgda.data import layout, tables
 from cgda.data.dataset import CORNERS
-from cgda.data.readers.records import Box, Record, Source, unused_kind
+from cgda.data.readers.records import ONE_FRAME, Box, Record, Source, unused_kind
 from cgda.errors import CgdaError
 
 GEOMETRY = {
@@ -39,6 +40,9 @@ COLUMNS = {
     **tables.CONFIDENCE_SPELLINGS,
 }
 ORIGINS = {("xmin", "ymin"): 0, ("x", "y"): 0, ("xcentre", "ycentre"): 0.5}  # where in the box the point lies
+ONE_HOT_COLUMNS = {"image": ("filename", *COLUMNS["image"])}  # the others are classes, even "left" or "H"
+LOOKS_LIKE_A_BOX = re.compile(r"(?i)(?<![a-z])(b?box(es)?|[xy][ _-]?(min|max)|(min|max)[ _-]?[xy])(?![a-z])")
+OTHER_POINTS = ("x0", "x3")  # beside these, x1 is not the left edge
 
 
 def read(source: Source) -> list[Record]:
@@ -47,18 +51,22 @@ def read(source: Source) -> list[Record]:
 
 def _read_file(source: Source, file: str) -> list[Record]:
     one_hot = layout.stem(file) == "_classes"  # Roboflow's name for a table with a 0/1 column for each class
+    columns, required = (ONE_HOT_COLUMNS, ["image"]) if one_hot else (COLUMNS, ["image", "label"])
     try:
-        table = tables.read_table(source.root / file, COLUMNS, ["image"] if one_hot else ["image", "label"])
+        table = tables.read_table(source.root / file, columns, required)
     except tables.MissingColumnsError as error:
         if file == source.chosen:
             raise
         source.note_error(file, CgdaError(f"{error} It is not read as annotations."))
         return []
-    if ("confidence" in table or "submission" in layout.stem(file)) and file != source.chosen:
+    if one_hot:
+        boxes, table = _one_hot_labels(table), table[["image"]]
+    elif ("confidence" in table or "submission" in layout.stem(file)) and file != source.chosen:
         source.note(file, "seems to hold predictions; left out. To use it as labels, give its path.")
         return []
-    boxes = _one_hot_labels(table) if one_hot else _boxes(source, file, table)
-    has_boxes = not table.columns.intersection(list(GEOMETRY)).empty and not one_hot
+    else:
+        boxes = _boxes(source, file, table)
+    has_boxes = not table.columns.intersection(list(GEOMETRY)).empty
     records: dict[tuple[str, str, str], Record] = {}
     details = table.reindex(columns=["image", "split", "group"], fill_value="")
     for line, image, written_split, group in details.itertuples():
@@ -81,14 +89,19 @@ def _one_hot_labels(table: pd.DataFrame) -> dict[int, list[Box]]:
 
 
 def _boxes(source: Source, file: str, table: pd.DataFrame) -> dict[int, list[Box]]:
-    if table["label"].str.startswith("[{").any():
+    if table["label"].str.startswith(("[{", '{"')).any():
         raise unused_kind(source.root / file, "Label Studio's own JSON in its cells")
-    if table.columns.intersection(list(GEOMETRY)).empty:
-        if packed := [column for column in table if column.lower() in ("bbox", "box", "boxes")]:
-            raise CgdaError(f"{source.root / file}: split {packed[0]!r} into the columns {', '.join(CORNERS)}.")
+    whole_images = table.columns.intersection(list(GEOMETRY)).empty
+    for column in table:
+        if column.lower() in OTHER_POINTS or (whole_images and LOOKS_LIKE_A_BOX.search(column)):
+            raise CgdaError(
+                f"{source.root / file}: {column!r} seems to describe a box. "
+                f"Give upright boxes in the columns {', '.join(CORNERS)} instead, or remove it."
+            )
+    if whole_images:
         return {line: [Box(label, line=line, name="label")] if label else [] for line, label in table["label"].items()}
     corners, blank = _corners(table, source, file)
-    relative = bool(corners.max(axis=None) <= 1.01)
+    relative = bool(corners.max(axis=None) <= ONE_FRAME)
     if relative:
         source.note(file, "has no coordinate above 1; boxes are read as fractions of the frame.", mended=True)
     rows = zip(table.index, table["label"], corners.to_numpy().tolist(), blank, strict=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cgda.data import layout
 from cgda.data.dataset import BOX_COLUMNS
-from cgda.data.readers.records import Box, Record, Source
+from cgda.data.readers.records import ONE_FRAME, Box, Record, Source
 from cgda.errors import CgdaError
 
 Row = tuple[float, float, float, float, str]
@@ -132,6 +132,8 @@ def _row(source: Source, file: str, box: Box, width: int, height: int) -> Row | 
         fault = "has a coordinate that is not a number"
     elif given[2] <= given[0] or given[3] <= given[1]:
         fault = "has no area"
+    elif box.corners is not None and not box.relative and max(given) <= ONE_FRAME:
+        fault = "is in fractions of the frame, not in pixels"
     elif xmax <= xmin or ymax <= ymin:
         fault = "lies outside the frame"
     else:

@@ -11,7 +11,7 @@ from cgda.errors import CgdaError
 
 Rows = dict[int, list[float]]  # the numbers on each line that is not blank
 
-LARGEST_FRACTION = 2  # boxes overhang their frame a little; more than this is in pixels
+LARGEST_FRACTION = 1.99  # boxes overhang their frame a little; 2 is in pixels, or marks a visible keypoint
 ROTATED_FIELDS = 9
 
 
