@@ -8,6 +8,10 @@ import torch
 from cgda.errors import CgdaError
 
 
+class OutOfMemoryError(CgdaError):
+    """What was asked for does not fit on the device."""
+
+
 def resolve_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -42,5 +46,5 @@ def out_of_memory_as(remedy: str) -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         # On a CPU, torch raises a plain RuntimeError.
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
-            raise CgdaError(f"Out of memory. Lower {remedy}, then run the same command again.") from None
+            raise OutOfMemoryError(f"Out of memory. Lower {remedy}, then run the same command again.") from None
         raise

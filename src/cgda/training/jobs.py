@@ -1,7 +1,8 @@
 """Training one classifier: the job, its learner and its result."""
 
+import gc
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,11 +18,12 @@ from cgda.data.pools import Pool
 from cgda.evaluation.calibration import fit_bias, fit_temperature
 from cgda.evaluation.metrics import log_loss
 from cgda.methods import METHODS
-from cgda.methods.base import Batch, one_hot
+from cgda.methods.base import Batch, Method, one_hot
 from cgda.storage import digest
 from cgda.training.augment import POLICIES
 from cgda.training.backbones import Network
-from cgda.training.devices import mixed_precision, out_of_memory_as
+from cgda.training.compiled import CompiledLoss, Loss
+from cgda.training.devices import OutOfMemoryError, mixed_precision, out_of_memory_as
 from cgda.training.draws import Draws
 from cgda.training.feed import Feed
 from cgda.training.inference import pool_logits
@@ -30,6 +32,7 @@ from cgda.training.pretrained import pretrained_body
 from cgda.training.updates import cosine, descend, follow, frozen_copy, make_optimiser, seeded
 
 NEW_HEAD_PACE = 10  # times the learning rate of a pretrained body
+MEMORY_KEYS = "the batch (train.batch, recommended.batch) or the crop size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +44,16 @@ class Job:
     labelled: Pool
     unlabelled: Pool | None
     validation: Pool
+    compiled: bool = False
 
     @cached_property
     def digest(self) -> str:
         """Equal for jobs that would train the same weights."""
         pools = [pool.digest() for pool in (self.labelled, self.unlabelled, self.validation) if pool]
         return digest([self.method, self.training.model_dump(), self.losses.model_dump(), self.seed, pools])
+
+    def checkpoint(self, folder: Path) -> Path:
+        return folder / f"{self.digest}.pt"
 
 
 @dataclass(frozen=True)
@@ -82,15 +89,16 @@ class ClassifierLearner(Learner):
             self.feeds.append(Feed(job.unlabelled or job.labelled, self.draws))
         natural = "thermal" if spec.channels == 1 else "colour"
         names = (training.augment, "shift", natural if training.augment == "shift" else training.augment)
-        self.policies = [partial(POLICIES[name], draws=self.draws) for name in names]
+        # Not a method, whose reference to the learner would keep it on the GPU until the next garbage collection.
+        loss: Loss = partial(_losses, self.method, self.live, [POLICIES[name] for name in names])
+        self.losses = CompiledLoss(loss) if job.compiled else loss
 
     def learn(self) -> dict[str, Tensor]:
         training, progress = self.job.training, self.progress
         images, labels = self.feeds[0].draw(self.batch)
         unlabelled = self.feeds[1].draw(self.batch)[0] if len(self.feeds) > 1 else images[:0]
-        batch = Batch(images, one_hot(labels, self.method.classes), unlabelled, progress, self.draws, *self.policies)
         with mixed_precision(self.draws.device):
-            losses = self.method(self.live, batch)
+            losses = self.losses(self.draws, images, labels, unlabelled, progress)
         descend(self.optimisers[0], losses["loss"], training.lr * cosine(progress, training.warmup))
         follow(self.average, self.live, self.steps)
         return losses
@@ -107,18 +115,42 @@ class ClassifierLearner(Learner):
         return {"validation_loss": loss}
 
 
+def _losses(
+    method: Method, network: Network, policies: Sequence[Callable[..., Tensor]], draws: Draws, *inputs: Tensor
+) -> dict[str, Tensor]:
+    images, labels, unlabelled, progress = inputs
+    augments = [partial(policy, draws=draws) for policy in policies]
+    return method(network, Batch(images, one_hot(labels, method.classes), unlabelled, progress, draws, *augments))
+
+
 def train(
     jobs: Sequence[Job], device: torch.device, checkpoints: Path | None, logs: Sequence[Log | None], description: str
 ) -> Iterator[Trained]:
     """Train the jobs together. Each has its own random stream, so its company does not change its result."""
-    with out_of_memory_as("the batch (train.batch, recommended.batch) or the crop size"):
-        runs = [
-            Run(ClassifierLearner(job, device), checkpoints and checkpoints / f"{job.digest}.pt", log)
-            for job, log in zip(jobs, logs, strict=True)
-        ]
-        complete(runs, description)
-        for job, run in zip(jobs, runs, strict=True):
-            yield _calibrated(job, run)
+    files = [checkpoints and job.checkpoint(checkpoints) for job in jobs]
+    with out_of_memory_as(MEMORY_KEYS):
+        yield from map(_calibrated, jobs, fit(jobs, device, files, logs, description))
+
+
+def fit(
+    jobs: Sequence[Job], device: torch.device, files: Sequence[Path | None], logs: Sequence[Log | None], title: str
+) -> Iterator[Run]:
+    """The jobs' ended runs, with their checkpoints in `files`. Jobs that do not fit together train in halves."""
+    runs: list[Run] = []
+    try:
+        with out_of_memory_as(MEMORY_KEYS):
+            for job, file, log in zip(jobs, files, logs, strict=True):
+                runs.append(Run(ClassifierLearner(job, device), file, log))
+            complete(runs, title)
+    except OutOfMemoryError:
+        if len(jobs) == 1:
+            raise
+        runs.clear()
+    yield from runs
+    if not runs:
+        for half in (slice(len(jobs) // 2), slice(len(jobs) // 2, None)):
+            gc.collect()  # the failed attempt's graphs must be gone before the next capture
+            yield from fit(jobs[half], device, files[half], logs[half], title)
 
 
 def _calibrated(job: Job, run: Run) -> Trained:

@@ -68,16 +68,22 @@ class Stepper:
     def __call__(self) -> dict[str, Tensor]:
         with self.on_stream():
             if self.stream is not None and self.calls == EAGER_STEPS:
-                self.graph = torch.cuda.CUDAGraph()
-                self.graph.register_generator_state(self.learner.draws.generator)
-                with torch.cuda.graph(self.graph, stream=self.stream):
-                    self.losses = self.learner.step()
+                self._capture()
             if self.graph is None:
                 self.losses = self.learner.step()
             else:
                 self.graph.replay()
         self.calls += 1
         return self.losses
+
+    def _capture(self) -> None:
+        """Record a step without running it. Graphs that shared a stream would share its cuBLAS workspace too."""
+        self.graph = torch.cuda.CUDAGraph()
+        if torch.__version__ < "2.14":  # which finds the generator itself, and warns of this call
+            self.graph.register_generator_state(self.learner.draws.generator)
+        # By default any other thread's CUDA call, such as a DataLoader's pinning, would spoil the capture.
+        with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
+            self.losses = self.learner.step()
 
 
 class Run:
@@ -136,6 +142,14 @@ class Run:
             optimiser.load_state_dict(saved)
         self.learner.draws.generator.set_state(state["draws"].cpu())
         self.done, self.diverged, self.history = state["run"]
+
+
+def has_ended(checkpoint: Path, steps: int) -> bool:
+    """Whether the checkpoint is a run's last."""
+    if not checkpoint.exists():
+        return False
+    done, diverged, _ = torch.load(checkpoint, "cpu", weights_only=True, mmap=True)["run"]
+    return diverged or done == steps
 
 
 def complete(runs: Sequence[Run], description: str) -> None:
