@@ -1,7 +1,5 @@
 """A trained model, complete in itself: weights, classes and preprocessing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,9 +7,8 @@ import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from cgda.data import limits
 from cgda.data.crops import cut
@@ -21,8 +18,7 @@ from cgda.errors import CgdaError
 from cgda.storage import read_versioned, write_versioned
 from cgda.training.backbones import Network
 from cgda.training.inference import pool_logits, view_logits
-
-DISCARDED_PARAMETERS = 10_000_000  # some backbones build a head or a stem that is then replaced
+from cgda.training.weights import no_larger_than, weights_as_bytes
 
 
 class Description(BaseModel):
@@ -70,28 +66,10 @@ class Classifier(nn.Module):
             check_size(folder / "model.json", limits.DESCRIPTION_BYTES)
             description = Description.model_validate(read_versioned(folder / "model.json"))
             weights = load_file(folder / "weights.safetensors")
-            with _building_at_most(DISCARDED_PARAMETERS + sum(tensor.numel() for tensor in weights.values())):
+            with no_larger_than(weights):
                 network = Network(description.backbone, description.crops)
             network.load_state_dict(weights)
         except (ValidationError, SafetensorError, RuntimeError, OSError) as error:
             cause = " ".join(str(error).split())[:300]
             raise CgdaError(f"{folder} is not a whole cgda model ({cause}). Copy the folder again.") from None
         return cls(description, network).to(device)
-
-
-@contextmanager
-def _building_at_most(allowed: int) -> Iterator[None]:
-    """Stop a description from filling the memory with a network that its weights could never fit."""
-
-    def count(_module: nn.Module, _name: str, parameter: nn.Parameter) -> None:
-        nonlocal allowed
-        allowed -= parameter.numel()
-        if allowed < 0:
-            raise RuntimeError("model.json describes a far larger network than the weights hold")
-
-    with register_module_parameter_registration_hook(count):
-        yield
-
-
-def weights_as_bytes(module: nn.Module) -> bytes:
-    return save({name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()})

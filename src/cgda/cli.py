@@ -123,5 +123,5 @@ def stage(name: str, fold: Annotated[str, Argument()] = "") -> None:
 def main() -> None:
     try:
         app()
-    except (CgdaError, OSError) as error:
+    except (CgdaError, OSError, MemoryError) as error:
         sys.exit(f"error: {explain(error)}")

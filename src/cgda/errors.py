@@ -14,7 +14,7 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, CgdaError):
         return str(error)
     if isinstance(error, MemoryError):
-        return "Out of memory. Lower the stage's batch or size in params.yaml, then run the same command again."
+        return "Out of memory. Give a smaller input, or lower the batch or size in params.yaml, and run it again."
     if isinstance(error, OSError):
         remedy = "Free some disk space" if error.errno in DISK_FULL else "Mend that"
         return f"{error}. {remedy}, then run the same command again."

@@ -58,7 +58,7 @@ def test_an_own_test_set_is_kept_and_the_rest_is_60_20_20_in_each_class(seed):
 def test_copies_variants_and_groups_stay_on_one_side(seed):
     rng = np.random.default_rng(seed)
     sides = rng.integers(0, 30, 80)
-    names = [f"{n}/shot{side}_jpg.rf.{n:032x}.jpg" for n, side in enumerate(sides)]
+    names = [f"{('train', 'valid')[n % 2]}/shot{side}_jpg.rf.{n:032x}.jpg" for n, side in enumerate(sides)]
     for columns in ({"digest": sides.astype(str)}, {"group": sides.astype(str)}, {"image": names}):
         frames, _ = dataset(["a"] * 80, **columns)
         roles = draw_roles(frames, frames.assign(label=np.where(sides % 2, "a", "b")), Fold(), Split(seed=seed))

@@ -13,7 +13,7 @@ SPLIT_WORDS = {
 }
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages"}
 ANNOTATION_FOLDERS = {"annotations", "annotation", "labels", "label", "imagesets"}
-UNLABELLED_FOLDERS = {"unlabelled", "unlabeled"}
+UNLABELLED_FOLDERS = {"unlabelled", "unlabeled", "no_label"}  # the last is CVAT's
 MASK_FOLDERS = {"masks", "mask", "segmentationclass", "segmentationobject", *ANNOTATION_FOLDERS}
 CONTAINER_FOLDERS = IMAGE_FOLDERS | ANNOTATION_FOLDERS
 

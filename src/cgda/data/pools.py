@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cgda.storage import read_versioned, write_versioned
 
@@ -27,6 +27,12 @@ class CropSpec(BaseModel):
     frame_side: Annotated[int, Field(gt=0)] | None = None  # of the frames that boxes were cut from; None without boxes
     size: Annotated[int, Field(ge=16, le=1024)] = 32
     context: Annotated[float, Field(ge=1, le=8)] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_rising_window(self) -> Self:
+        if self.window and self.window[0] >= self.window[1]:
+            raise ValueError("the window must rise")
+        return self
 
     @property
     def shape(self) -> tuple[int, int, int]:

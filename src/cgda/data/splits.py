@@ -1,5 +1,6 @@
 """Giving each frame of a fold its role."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from cgda.config import Fold, Split
+from cgda.data.layout import folders, split_named
 from cgda.errors import CgdaError
 from cgda.progress import console
 
@@ -43,19 +45,28 @@ def draw_roles(frames: pd.DataFrame, boxes: pd.DataFrame, fold: Fold, split: Spl
 def without_copies(frames: pd.DataFrame, roles: pd.Series) -> pd.Series:
     """Leave out the images whose pixels, or whose original, also stand in an earlier role."""
     rank = roles.map({role: rank for rank, role in enumerate(ROLES)})
-    return roles.where(rank == rank.groupby(units(frames, by_group=False)).transform("min"), UNUSED)
+    copies = rank > rank.groupby(units(frames, by_group=False)).transform("min")
+    if copies.any():
+        console.print(f"  {copies.sum()} images, such as {frames.image[copies].iloc[0]}, copy held-out ones; left out")
+    return roles.mask(copies, UNUSED)
 
 
 def units(frames: pd.DataFrame, by_group: bool) -> np.ndarray:
     """A number for each set of frames that must stay on one side: copies, variants of one original, a group."""
-    # Roboflow names its augmented variants ORIGINAL.rf.HASH.jpg.
-    keys = [frames.digest, frames.image.str.extract(r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$")[0]]
+    keys = [frames.digest, frames.image.map(_original)]
     keys += [frames.group.where(frames.group != "")] if by_group else []
     count = len(frames)
     positions = pd.Series(np.arange(count), frames.index)
     firsts = np.concatenate([positions.groupby(key).transform("first").fillna(positions) for key in keys]).astype(int)
     links = coo_array((np.ones(len(firsts)), (np.tile(positions, len(keys)), firsts)), shape=(count, count))
     return connected_components(links, directed=False)[1]
+
+
+def _original(image: str) -> str | None:
+    """Roboflow names its augmented variants ORIGINAL.rf.HASH.jpg. A class's folder tells like names apart."""
+    if not (variant := re.search(r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$", image)):
+        return None
+    return "/".join([*(name for name in folders(image) if not split_named(name)), variant[1]])
 
 
 def _by_range(frames: pd.DataFrame, fold: Fold) -> pd.Series:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from safetensors.torch import load_file
 
-from cgda.classifier import Classifier, weights_as_bytes
+from cgda.classifier import Classifier
 from cgda.config import Generator
 from cgda.data.pools import CropSpec, Pool
 from cgda.errors import CgdaError
@@ -17,6 +17,7 @@ from cgda.pipeline.stage import Stage
 from cgda.pipeline.trials import load_model, reference_pool
 from cgda.selection.hard import select_hard
 from cgda.storage import read_json, read_versioned, write_versioned
+from cgda.training.weights import weights_as_bytes
 
 
 def reference_model(stage: Stage, source: str = "supervised", arm: str = "detector_labels") -> Classifier:

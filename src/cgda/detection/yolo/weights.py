@@ -7,11 +7,14 @@ from typing import Any, Literal
 
 import torch
 from pydantic import BaseModel, Field, ValidationError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 
+from cgda.data import limits
+from cgda.data.files import read_bytes
 from cgda.detection.yolo.architecture import Architecture
 from cgda.detection.yolo.library import build_network, read_architecture
 from cgda.errors import CgdaError
+from cgda.training.weights import no_larger_than, weights_as_bytes
 
 WEIGHTS, DESCRIPTION = "weights.safetensors", "detector.json"
 STEM = "model.0.conv.weight"
@@ -29,7 +32,8 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
     with _explained(f"detector.model {model!r}", f"{remedy} Nothing is downloaded."):
         if model.endswith(".pt"):
             architecture, weights = _read_pt(Path(model))
-            whole = build_network(architecture)
+            with no_larger_than(weights):
+                whole = build_network(architecture)
             whole.load_state_dict(weights)  # also refuses weights that don't fit their own architecture
             if not to_train:
                 return whole
@@ -45,16 +49,18 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
 
 def save_detector(network: Any, size: int, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / WEIGHTS).write_bytes(save({name: w.cpu().contiguous() for name, w in network.state_dict().items()}))
+    (folder / WEIGHTS).write_bytes(weights_as_bytes(network))
     (folder / DESCRIPTION).write_text(Description(size=size, architecture=network.yaml).model_dump_json() + "\n")
 
 
 def load_detector(folder: Path) -> tuple[Any, int]:
     """The network, and the size that it sees frames at."""
     with _explained(f"the detector in {folder}", "Fit it again, or upgrade cgda if a newer one wrote it."):
-        description = Description.model_validate_json((folder / DESCRIPTION).read_bytes())
-        network = build_network(description.architecture)
-        network.load_state_dict(load_file(folder / WEIGHTS))
+        description = Description.model_validate_json(read_bytes(folder / DESCRIPTION, limits.DESCRIPTION_BYTES))
+        weights = load_file(folder / WEIGHTS)
+        with no_larger_than(weights):
+            network = build_network(description.architecture)
+        network.load_state_dict(weights)
     return network, description.size
 
 
