@@ -21,6 +21,7 @@ stages:
       - work/plan/synthetic.json: {cache: false}
       - work/plan/semi_supervised.json: {cache: false}
       - work/plan/reconstructions.json: {cache: false}
+      - work/plan/conditional.json: {cache: false}
       - work/plan/iterations.json: {cache: false}
       - work/plan/sweep_k.json: {cache: false}
       - work/plan/sweep_gamma.json: {cache: false}
@@ -266,6 +267,23 @@ stages:
       outs:
         - work/reconstructions/${key}
 
+  conditional:
+    foreach: ${folds}
+    do:
+      desc: Train on synthetic images that keep their class
+      cmd: python -P -m cgda stage conditional ${key}
+      deps:
+        - work/plan/conditional.json
+        - work/pretrain/${key}
+        - work/finetune/${key}
+        - work/hard_set/${key}
+        - work/crops/${key}/training
+        - work/crops/${key}/validation
+        - work/files/weights.json
+      params: [device, train, generator.seed]
+      outs:
+        - work/conditional/${key}
+
   iterations:
     foreach: ${folds}
     do:
@@ -378,6 +396,7 @@ stages:
         - work/selections/${key}
         - work/semi_supervised/${key}
         - work/reconstructions/${key}
+        - work/conditional/${key}
         - work/iterations/${key}
         - work/sweep_k/${key}
         - work/sweep_gamma/${key}

@@ -110,18 +110,18 @@ sweeps:
 recommended:
   backbone: small                 # small, vgg16_bn, wide_resnet50_2, wrn28_<k> or a timm name
   weights: null                   # pretrained weights of a timm backbone: a file or a hub name; null: from scratch
-  steps: 800                      # optimiser steps
+  steps: 500                      # optimiser steps
   batch: 32                       # labelled crops per step, and as many unlabelled
   optimiser: adamw                # sgd (momentum 0.9) or adamw
   lr: 0.005                       # learning rate; a cosine takes it to a hundredth
   warmup: 0.1                     # share of the steps over which it first rises
   weight_decay: 0.05              # weight decay
-  augment: thermal                # shift (flip and shift), thermal or colour
+  augment: colour                 # shift (flip and shift), thermal or colour
   balance: true                   # draw every class equally often, and favour none when predicting
-  views: 8                        # views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)
+  views: 2                        # views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)
   method: supervised              # supervised, mixup, mixmatch, fixmatch or freematch
   size: 32                        # side of its own crops
-  context: 1.2                    # as crops.context
+  context: null                   # as crops.context
 
 # The report
 report:

@@ -46,7 +46,7 @@ def test_set_keeps_comments_and_reads_values_as_yaml(file):
     file.write_text("# mine\n" + file.read_text(encoding="utf-8"), encoding="utf-8")
     params.update(file, params.parse_settings(["train.lr=1e-3", "train.seeds=[1, 2]", "arms=all", "sweeps.k=0"]))
     config = params.load(file)
-    assert (config.train.lr, config.train.seeds, config.sweeps.k, len(config.arms)) == (0.001, (1, 2), (0,), 17)
+    assert (config.train.lr, config.train.seeds, config.sweeps.k, len(config.arms)) == (0.001, (1, 2), (0,), 20)
     assert file.read_text(encoding="utf-8").startswith("# mine\n")
 
 

@@ -31,6 +31,9 @@ ARMS = {
     "ref_all": Arm("controls", "supervised", ("d_l", "reference")),
     "recon_labelled": Arm("reconstructions", "supervised", ("d_l", "reconstructions")),
     "recon_unlabelled": Arm("reconstructions", "mixmatch", ("d_l",), ("reconstructions",)),
+    "cgda_labelled": Arm("conditional", "supervised", ("d_l", "guided")),
+    "unguided_labelled": Arm("conditional", "supervised", ("d_l", "unguided")),
+    "hard_repeated": Arm("conditional", "supervised", ("d_l", "repeated")),
     "recommended": Arm("recommended", "supervised", ("d_l", "reference"), ("d_u",)),
 }
 
@@ -59,6 +62,10 @@ CLAIMS = (
     Claim("Choosing BRACE-style rather than random reference samples", "brace", "ref_random"),
     Claim("Adding all the reference labels", "ref_all", "detector_labels"),
     Claim("Using reconstructions unlabelled rather than labelled", "recon_unlabelled", "recon_labelled"),
+    Claim("Labelled synthetic images, rather than unguided unlabelled ones", "cgda_labelled", "unguided"),
+    Claim("Labelled synthetic images, rather than the reference labels", "cgda_labelled", "ref_all"),
+    Claim("Guiding the labelled synthetic images by the hard set", "cgda_labelled", "unguided_labelled"),
+    Claim("Generating labelled images, rather than repeating the hard ones", "cgda_labelled", "hard_repeated"),
     Claim("The papers' whole method", "cgda", "baseline"),
     Claim("The recommended recipe", "recommended", "baseline"),
     Claim("The recommended recipe, rather than the papers' method", "recommended", "cgda"),

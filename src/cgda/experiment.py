@@ -51,6 +51,24 @@ def synthesise(model: ImageModel, count: int, seed: int, device: torch.device) -
     return Pool.of(model.spec, images, "synthetic")
 
 
+def synthesise_labelled(model: ImageModel, real: Pool, count: int, seed: int, device: torch.device) -> Pool:
+    """About `count` images, equally many like each class of `real`, whose label they keep."""
+    draws, (classes, each) = Draws(seed, device), _shares(real, count)
+    batches = [batch for label in classes for batch in model.to(device).sample(each, draws, real[real.labels == label])]
+    return Pool.of(model.spec, np.concatenate(batches), "synthetic", classes.repeat(each))
+
+
+def repeated(real: Pool, count: int) -> Pool:
+    """The control for `synthesise_labelled`: the real images themselves, repeated to the same numbers."""
+    classes, each = _shares(real, count)
+    return real[np.concatenate([np.resize(np.flatnonzero(real.labels == label), each) for label in classes])]
+
+
+def _shares(real: Pool, count: int) -> tuple[np.ndarray, int]:
+    classes = np.unique(real.labels)
+    return classes, max(1, count // len(classes))
+
+
 def _joined(pools: Pools, names: tuple[str, ...]) -> Pool | None:
     parts = [pool for name in names if (pool := pools[name]) is not None]
     return reduce(add, parts) if parts and len(parts) == len(names) else None

@@ -13,7 +13,21 @@ RANGE_FOLDS = {
 FEW_LABELS: Changes = {"split.labelled_frames": 8, "split.validation_frames": 24, "split.reference_frames": 24}
 NAMED_RANGE = "(?:^|[/_-])(r[1-6])(?:[/_.-])"
 
-DEMO: Changes = FEW_LABELS | {
+# Without pretrained weights, a short run cannot learn to ignore rotation and inversion, so the images stay upright.
+FROM_SCRATCH: Changes = {
+    "recommended.backbone": "small",
+    "recommended.weights": None,
+    "recommended.size": 32,
+    "recommended.context": None,
+    "recommended.steps": 500,
+    "recommended.lr": 0.005,
+    "recommended.augment": "colour",
+    "recommended.views": 2,
+}
+
+DEMO: Changes = {
+    **FEW_LABELS,
+    **FROM_SCRATCH,
     "source.name": "demo",
     "data.range_pattern": NAMED_RANGE,
     "folds": RANGE_FOLDS,
@@ -31,11 +45,6 @@ DEMO: Changes = FEW_LABELS | {
     "sweeps.k": [0, 250, 4000],
     "sweeps.k_arms": ["cgda"],
     "sweeps.gamma": [0.7, 0.95],
-    "recommended.backbone": "small",
-    "recommended.weights": None,
-    "recommended.size": 32,
-    "recommended.steps": 800,
-    "recommended.lr": 0.005,
 }
 
 HIT_UAV: Changes = FEW_LABELS | {

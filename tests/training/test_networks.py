@@ -10,7 +10,7 @@ from toys import CPU, bars
 from cgda.config import Generator
 from cgda.data.pools import CropSpec
 from cgda.errors import CgdaError
-from cgda.experiment import synthesise
+from cgda.experiment import synthesise, synthesise_labelled
 from cgda.generators import GENERATORS, fit_generator, new_generator
 from cgda.training.backbones import BACKBONES, Network
 from cgda.training.pretrained import pretrained_body
@@ -67,15 +67,21 @@ def test_generators_work_at_any_size_and_fewer_samples_are_a_prefix(kind, channe
 
 
 @pytest.mark.parametrize("kind", GENERATORS)
-def test_fine_tuning_moves_the_samples_to_the_hard_set(kind):
+def test_samples_keep_their_class_and_fine_tuning_moves_them_to_the_hard_set(kind):
     pool, settings = bars(64), Generator(kind=kind, width=8, batch=16)
     model = new_generator(settings, pool.spec)
 
+    def is_lying(samples):
+        images = samples.images()[:, 0].astype(float)
+        return images.mean(2).std(1) > images.mean(1).std(1)
+
     def lying_share():
-        images = synthesise(model, 200, 0, CPU).images()[:, 0].astype(float)
-        return np.mean(images.mean(2).std(1) > images.mean(1).std(1))
+        return is_lying(synthesise(model, 200, 0, CPU)).mean()
 
     fit_generator(model, pool, 150, settings, CPU)
     assert 0.25 < lying_share() < 0.75
+    labelled = synthesise_labelled(model, pool, 100, 0, CPU)
+    assert labelled.labels.tolist() == [0] * 50 + [1] * 50
+    assert np.mean(is_lying(labelled) == labelled.labels) > 0.95
     fit_generator(model, pool[pool.labels == 1], 60, settings, CPU)
     assert lying_share() > 0.95

@@ -93,10 +93,17 @@ class ImageModel(nn.Module):
         return to_bytes(self.average(self.encode(crops / 255)) * 255)
 
     @torch.no_grad()
-    def sample(self, count: int, draws: Draws) -> Iterator[np.ndarray]:
-        """Batches of 8-bit images. Whole chunks are drawn, so fewer samples are a prefix of more."""
+    def sample(self, count: int, draws: Draws, like: Pool | None = None) -> Iterator[np.ndarray]:
+        """Batches of 8-bit images, from the whole prior or from that of some images, such as one class's.
+
+        Whole chunks are drawn, so fewer samples are a prefix of more.
+        """
+        anchors = self.anchors
+        if like is not None:
+            images = torch.from_numpy(like.sample(CHUNK).images()).to(anchors.device) / 255
+            anchors = self.encode(torch.cat([images, images.flip(3)]))
         for start in range(0, count, CHUNK):
-            groups = self.anchors[draws.integers(ANCHORS, CHUNK)].split(NEIGHBOURHOOD)
+            groups = anchors[draws.integers(len(anchors), CHUNK)].split(NEIGHBOURHOOD)
             codes = torch.cat([between_neighbours(group, draws) for group in groups])
             yield to_bytes(self.average(codes) * 255)[: count - start].cpu().numpy()
 

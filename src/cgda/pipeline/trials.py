@@ -81,7 +81,7 @@ def _describe(trial: Trial, job: Job) -> dict[str, Any]:
         **job.training.model_dump(),
         "size": spec.size,
         "beta": (len(spec.classes) if beta == "classes" else beta) if job.method == "mixmatch" else None,
-        "k": len(job.unlabelled.only("synthetic")) if job.unlabelled else 0,
+        "k": len((job.unlabelled or job.labelled).only("synthetic")),
         "gamma": None,
         "labelled": len(job.labelled),
         "unlabelled": len(job.unlabelled or ()),

@@ -19,6 +19,7 @@ STAGES = {
     "synthetic": "generator",
     "semi_supervised": "guided",
     "reconstructions": "guided",
+    "conditional": "guided",
     "iterations": "guided",
     "sweep_k": "sweeps",
     "sweep_gamma": "sweeps",

@@ -3,9 +3,17 @@
 import numpy as np
 
 from cgda.data.pools import Pool
+from cgda.experiment import repeated, synthesise_labelled
 from cgda.generators import new_generator
 from cgda.generators.vae import VAE
-from cgda.pipeline.guidance import guided_afresh, hard_pool, read_gamma, reference_model, train_generator
+from cgda.pipeline.guidance import (
+    guided_afresh,
+    hard_pool,
+    load_generator,
+    read_gamma,
+    reference_model,
+    train_generator,
+)
 from cgda.pipeline.records import Record, read_records
 from cgda.pipeline.stage import Stage
 from cgda.pipeline.trials import Trial, crop_pools, load_model, run_planned_arms, run_trials
@@ -30,6 +38,17 @@ def reconstructions(stage: Stage) -> None:
         rebuilt = Pool.of(hard.spec, over_pool(model.reconstruct, hard, stage.device), "reconstruction", hard.labels)
         rebuilt.save(stage.out / "images")
     run_planned_arms(stage, {**pools, "reconstructions": rebuilt}, gamma=read_gamma(stage))
+
+
+def conditional(stage: Stage) -> None:
+    """Synthetic images that keep their class, as many as D_L has, beside their two controls."""
+    pools, hard = crop_pools(stage), hard_pool(stage)
+    count, seed = len(pools["d_l"]), stage.config.generator.seed
+    added = {"repeated": repeated(hard, count) if hard else None}
+    for name, source, real in (("guided", "finetune", hard), ("unguided", "pretrain", pools["d_l"])):
+        model = load_generator(stage.input(source))
+        added[name] = synthesise_labelled(model, real, count, seed, stage.device) if model else None
+    run_planned_arms(stage, {**pools, **added}, gamma=read_gamma(stage))
 
 
 def iterations(stage: Stage) -> None:

@@ -51,7 +51,7 @@ def needed_stages(config: Config, arms: set[str]) -> dict[str, bool]:
     needed["detector"] = bool(config.detector.model) and not config.detector.detections
     needed["recommended_crops"] = needed["recommended"]
     needed["synthetic"] = needed["semi_supervised"]
-    needed["finetune"] = needed["synthetic"] or needed["sweep_k"]
+    needed["finetune"] = needed["synthetic"] or needed["conditional"] or needed["sweep_k"]
     needed["pretrain"] = needed["finetune"] or needed["sweep_gamma"]
     return needed
 

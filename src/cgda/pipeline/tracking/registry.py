@@ -38,7 +38,9 @@ def register_model(store: Store, run: str, model: Path, fold: str) -> None:
     if versions and versions[0].tags.get(CONTENT) == content:
         latest = versions[0]
     else:
-        logged = _log(store, run, model)
+        # MLflow warns that it wants type hints and an input example, whose place the signature takes.
+        with warnings.catch_warnings(action="ignore"):
+            logged = _log(store, run, model)
         latest = client.create_model_version(name, f"models:/{logged}", run, {CONTENT: content}, model_id=logged)
     store.log(run, tags={"cgda.model": f"models:/{name}/{latest.version}"})
 
@@ -55,8 +57,7 @@ def _log(store: Store, run: str, model: Path) -> str:
     outputs = [ColSpec("string", "class"), *(ColSpec("float", column) for column in probability_columns(classes))]
     logged, status = store.client.create_logged_model(store.experiment, "model", run).model_id, "FAILED"
     try:
-        # MLflow warns that it wants type hints and an input example, whose place the signature takes.
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        with tempfile.TemporaryDirectory() as folder:
             from mlflow.pyfunc import save_model
 
             save_model(
