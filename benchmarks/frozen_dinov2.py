@@ -51,7 +51,7 @@ def main():
         head = LogisticRegression(C=0.1, max_iter=1000)
         head.fit(*features(network, config, partition, ("labelled", "reference")))
         vectors, labels = features(network, config, partition, ("test",))
-        print(json.dumps({"fold": fold, **score(head.predict_log_proba(vectors), labels)}), flush=True)
+        print(json.dumps({"fold": fold, **score(np.log(head.predict_proba(vectors).clip(1e-30)), labels)}), flush=True)
 
 
 if __name__ == "__main__":

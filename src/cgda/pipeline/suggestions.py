@@ -28,6 +28,7 @@ from cgda.shipping.outputs import is_inside, refuse_overwriting
 from cgda.storage import write_json
 
 SAME_OBJECT_IOU = 0.5
+FAINT = 0.1
 
 
 def suggest(
@@ -42,7 +43,7 @@ def suggest(
             raise CgdaError(f"The fold {fold} has no unlabelled frames. Name a folder of them in data.unlabelled.")
         root = frames.path("", config)
         _check_output(file, root, config)
-        crops = _candidates(frames, fold)
+        crops = _candidates(frames, fold, confidence)
         probabilities, features = _look(model, frames, crops, config)
         names = frames.table.image.tolist()
         ranked = rank_frames(probabilities, features, crops.confidence.to_numpy(), crops.frame.to_numpy(), count)
@@ -82,7 +83,7 @@ def _check_output(file: Path, root: Path, config: Config) -> None:
     refuse_overwriting([file], [*map(user_path, config.data.corrections), *walk(root), *walk(MODELS)], "--out")
 
 
-def _candidates(frames: Frames, fold: str) -> pd.DataFrame:
+def _candidates(frames: Frames, fold: str, confidence: float) -> pd.DataFrame:
     """A row for each detection, in the order of the frames; for each whole image where there are none."""
     table = frames.table.assign(frame=frames.table.index)
     found = table[["image", "frame"]].merge(pd.read_parquet(WORK / "detections" / fold / "detections.parquet"))
@@ -90,6 +91,8 @@ def _candidates(frames: Frames, fold: str) -> pd.DataFrame:
         return table.assign(
             xmin=0, ymin=0, xmax=table.width, ymax=table.height, confidence=1.0, drawn=frames.whole_images
         )
+    # Most detections are so faint that they would add a hundredth of an object's worth.
+    found = found[found.confidence >= min(confidence, FAINT * found.confidence.max())]
     values = torch.tensor(found[[*CORNERS, "confidence"]].to_numpy(float))
     groups = found.groupby("frame").indices.values()
     kept = [rows[nms(values[rows, :4], values[rows, 4], SAME_OBJECT_IOU).numpy()] for rows in groups]
@@ -97,18 +100,20 @@ def _candidates(frames: Frames, fold: str) -> pd.DataFrame:
 
 
 def _look(model: Model, frames: Frames, crops: pd.DataFrame, config: Config) -> list[np.ndarray]:
-    """The crops' probabilities and features."""
+    """The crops' probabilities and features, from one view: ranking does not repay eight."""
+    network, description = model.classifier.network, model.classifier.description.model_copy(update={"views": 1})
     rows, corners = crops.groupby("image", sort=False).indices, crops[CORNERS].to_numpy(np.float32)
 
     def both(batch: Tensor) -> Tensor:
-        return torch.cat([model.classifier.classify(batch), model.classifier.network.features(batch / 255)], 1)
+        features = network.features(batch / 255)
+        return torch.cat([(network.head(features) / description.temperature).softmax(1), features], 1)
 
     def read() -> Iterator[Frame]:
         names = crops.image.unique().tolist()
         for name, pixels in zip(names, progress(frames.read(names, config), "Scoring", len(names)), strict=True):
             yield Frame(name, pixels, corners[rows[name]])
 
-    results = [result for _, result in over_frames(both, read(), model.classifier.description, model.device)]
+    results = [result for _, result in over_frames(both, read(), description, model.device)]
     return np.split(np.concatenate(results), [len(model.classes_)], 1)
 
 
