@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-services lint
 
 run: .venv/runtime
 	$(BIN)/cgda run --fold med
@@ -9,6 +9,10 @@ run: .venv/runtime
 # A process a core is faster than threads on networks this small.
 test: .venv/development
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# Ray, an S3 server and an MLflow server, all on loopback.
+test-services: .venv/services
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -m services tests/scale
 
 lint: .venv/development
 	$(BIN)/ruff check .
@@ -25,4 +29,8 @@ lint: .venv/development
 
 .venv/development: .venv/runtime requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+.venv/services: .venv/development requirements-services.txt
+	$(BIN)/pip install --quiet -r requirements-services.txt
 	touch $@

@@ -1,0 +1,77 @@
+import socket
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import CPU, same_weights, toy_job, trained
+
+from cgda.config import Config, Losses, Ray
+from cgda.errors import CgdaError
+from cgda.pipeline import cluster, executor
+from cgda.training import jobs as training
+from cgda.training.loop import has_ended
+
+GPU = torch.device("cuda")
+
+
+@given(st.integers(0, 40), st.integers(1, 9))
+def test_groups_hold_every_job_once_and_no_more_than_a_gpus_share(count, gpus):
+    groups = executor.grouped(range(count), GPU, gpus)
+    assert [job for group in groups for job in group] == list(range(count))
+    assert all(len(group) <= 4 and (len(group) - 1) * gpus < count for group in groups)
+    assert len(executor.grouped(range(count), CPU, gpus)) == count
+
+
+def test_only_code_that_runs_long_enough_on_a_gpu_is_compiled(monkeypatch):
+    job = toy_job("mixmatch", steps=15_000)
+    jobs = [job, replace(job, seed=1), replace(job, losses=Losses(beta=3))]
+
+    def compiled(*arguments):
+        return [job.compiled for job in executor.with_compilation(jobs, *arguments)]
+
+    assert compiled("auto", GPU) == [True, True, False]
+    assert compiled("auto", GPU, 2) == compiled(False, GPU) == compiled(True, CPU) == [False] * 3
+    assert compiled(True, GPU) == [True] * 3
+    monkeypatch.setattr(executor, "_compiled_here", {executor._code(jobs[2])})
+    assert compiled("auto", GPU, 2) == [False, False, True]
+
+
+def test_jobs_that_do_not_fit_together_train_apart(monkeypatch, tmp_path):
+    def room_for(count, complete=training.complete):
+        def limited(runs, title):
+            if len(runs) > count:
+                raise torch.OutOfMemoryError
+            complete(runs, title)
+
+        monkeypatch.setattr(training, "complete", limited)
+
+    jobs = [toy_job(seed=seed, steps=4) for seed in range(3)]
+    room_for(0)
+    with pytest.raises(CgdaError, match="Out of memory"):
+        list(training.train(jobs, CPU, tmp_path, [None] * 3, "test"))
+    assert not has_ended(jobs[2].checkpoint(tmp_path), 4)
+    room_for(1)
+    for job, result in zip(jobs, training.train(jobs, CPU, tmp_path, [None] * 3, "test"), strict=True):
+        assert same_weights(result.classifier, trained(job).classifier)
+    assert has_ended(jobs[2].checkpoint(tmp_path), 4)
+    assert not has_ended(jobs[2].checkpoint(tmp_path), 5)
+
+
+def test_the_address_is_checked_before_ray_loads(monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    assert cluster.cluster_address(Config()) is None
+    for wrong in ("auto", "local", "ray://127.0.0.1:10001", "127.0.0.1:99999"):
+        with pytest.raises(CgdaError, match=r"^ray\.address is .* HOST:PORT"):
+            cluster.cluster_address(Config(ray=Ray(address=wrong)))
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", address := f"127.0.0.1:{ours.getsockname()[1]}")
+        with pytest.raises(CgdaError, match=r"^RAY_ADDRESS is .* does not answer"):
+            cluster.cluster_address(Config())
+        ours.listen()
+        assert cluster.cluster_address(Config()) == address
+        monkeypatch.setattr(cluster, "find_spec", lambda name: None)
+        with pytest.raises(CgdaError, match="Ray is not installed"):
+            cluster.cluster_address(Config())
