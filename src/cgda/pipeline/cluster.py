@@ -1,5 +1,6 @@
 """Joining a Ray cluster. Ray loads only when an address is set."""
 
+import logging
 import os
 import re
 import socket
@@ -52,7 +53,7 @@ def join(address: str) -> None:
         return
     try:
         code = {"py_modules": [str(Path(cgda.__file__).parent)], "excludes": ["__pycache__"]}
-        ray.init(address, runtime_env=code, logging_level="ERROR", log_to_driver=False)
+        ray.init(address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ray.exceptions.RayError) as error:
         cause = " ".join(str(error.__cause__ or error).partition("Last connection error")[0].split())[:300]
         raise CgdaError(

@@ -28,14 +28,14 @@ class CompiledLoss:
         if self.script is None:
             self.script = []
             return self.loss(_Noted(draws, self.script), *inputs)
-        arguments = (self.loss, [draw() for draw in self.script], *inputs)
+        values = [draw() for draw in self.script]
         try:
             with torch._dynamo.config.patch(recompile_limit=VARIANTS):
-                return self.run(*arguments)
+                return self.run(self.loss, values, *inputs)
         except TorchDynamoException as error:  # such as no C compiler, or a GPU too old for Triton
             console.print(f"  Training uncompiled ({' '.join(str(error).split())[:200]})", style="yellow")
             self.run = _with_values
-            return self.run(*arguments)
+            return self.run(self.loss, values, *inputs)
 
 
 def _with_values(loss: Loss, values: list[Tensor], *inputs: Tensor) -> dict[str, Tensor]:

@@ -159,7 +159,7 @@ def _calibrated(job: Job, run: Run) -> Trained:
     logits = pool_logits(network, job.validation, job.training.views)
     if job.training.balance:
         bias = fit_bias(logits, job.validation.labels).astype(np.float32)
-        network.head.bias += torch.from_numpy(bias).to(network.head.bias)
+        network.head.bias.add_(torch.from_numpy(bias).to(network.head.bias))
         logits = logits + bias
     temperature = fit_temperature(logits, job.validation.labels)
     description = Description(
