@@ -49,8 +49,9 @@ def suggest(
         ranked = rank_frames(probabilities, features, crops.confidence.to_numpy(), crops.frame.to_numpy(), count)
         ranked += frames.table.index.difference(ranked)[: count - len(ranked)].tolist()  # those with no detection
 
-        shown = crops.assign(label=probabilities.argmax(1), score=probabilities.max(1))
-        shown = shown[shown.drawn & (shown.confidence >= confidence)]
+        shown = crops[crops.frame.isin(ranked) & crops.drawn & (crops.confidence >= confidence)]
+        rows = [row for _, found in model.classify(_read(frames, shown, config)) for row in found]
+        shown = shown.assign(label=[int(row.argmax()) for row in rows], score=[float(row.max()) for row in rows])
         index = ImageIndex(Frames.load(WORK / "dataset").table.image)
         chosen = frames.table.loc[ranked].assign(file=[_file_name(names[frame], index) for frame in ranked])
         document = _coco(chosen, shown, model.spec.classes)
@@ -102,19 +103,20 @@ def _candidates(frames: Frames, fold: str, confidence: float) -> pd.DataFrame:
 def _look(model: Model, frames: Frames, crops: pd.DataFrame, config: Config) -> list[np.ndarray]:
     """The crops' probabilities and features, from one view: ranking does not repay eight."""
     network, description = model.classifier.network, model.classifier.description.model_copy(update={"views": 1})
-    rows, corners = crops.groupby("image", sort=False).indices, crops[CORNERS].to_numpy(np.float32)
 
     def both(batch: Tensor) -> Tensor:
         features = network.features(batch / 255)
         return torch.cat([(network.head(features) / description.temperature).softmax(1), features], 1)
 
-    def read() -> Iterator[Frame]:
-        names = crops.image.unique().tolist()
-        for name, pixels in zip(names, progress(frames.read(names, config), "Scoring", len(names)), strict=True):
-            yield Frame(name, pixels, corners[rows[name]])
-
-    results = [result for _, result in over_frames(both, read(), description, model.device)]
+    results = [result for _, result in over_frames(both, _read(frames, crops, config), description, model.device)]
     return np.split(np.concatenate(results), [len(model.classes_)], 1)
+
+
+def _read(frames: Frames, crops: pd.DataFrame, config: Config) -> Iterator[Frame]:
+    rows, corners = crops.groupby("image", sort=False).indices, crops[CORNERS].to_numpy(np.float32)
+    names = crops.image.unique().tolist()
+    for name, pixels in zip(names, progress(frames.read(names, config), "Scoring", len(names)), strict=True):
+        yield Frame(name, pixels, corners[rows[name]])
 
 
 def _file_name(image: str, index: ImageIndex) -> str:
