@@ -17,9 +17,11 @@ class Feed:
         self.pool, self.draws = pool, draws
         self.odds = balancing_weights(pool.labels) if balance else np.ones(len(pool))
         self.capacity = min(len(pool), resident_bytes(draws.device) // int(np.prod(pool.spec.shape)))
-        self.images = torch.empty((self.capacity, *pool.spec.shape), dtype=torch.uint8, device=draws.device)
-        self.labels = torch.empty(self.capacity, dtype=torch.int64, device=draws.device)
         self.streamed = self.capacity < len(pool)
+        self.mapped = self.streamed and draws.device.type == "cpu"  # which reads a large pool where it lies
+        held = 0 if self.mapped else self.capacity
+        self.images = torch.empty((held, *pool.spec.shape), dtype=torch.uint8, device=draws.device)
+        self.labels = torch.empty(self.capacity, dtype=torch.int64, device=draws.device)
         odds = np.ones(self.capacity) if self.streamed else self.odds
         self.bounds = torch.tensor(odds.cumsum()[:-1] / odds.sum(), dtype=torch.float32, device=draws.device)
         if not self.streamed:
@@ -36,11 +38,15 @@ class Feed:
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Images in [0, 1] and their labels, drawn with replacement."""
         rows = torch.searchsorted(self.bounds, self.draws.uniform(count), right=True)
-        return self.images.index_select(0, rows) / 255, self.labels.index_select(0, rows)
+        images = torch.from_numpy(self.part.images(rows.numpy())) if self.mapped else self.images.index_select(0, rows)
+        return images / 255, self.labels.index_select(0, rows)
 
     def _load(self, rows: np.ndarray) -> None:
         # In place: a captured graph reads these very buffers.
         self.labels[: len(rows)] = torch.from_numpy(self.pool.labels[rows])
+        if self.mapped:
+            self.part = self.pool[rows]
+            return
         for start in range(0, len(rows), 4096):
             chunk = rows[start : start + 4096]
             self.images[start : start + len(chunk)] = torch.from_numpy(self.pool.images(chunk))
