@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from report.made_up import evidence, noise, point, results
 
+from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import score
 from cgda.report.drawing import chart, class_labels
 from cgda.report.evidence import Scene
-from cgda.evaluation.curves import roc
 from cgda.report.predictions import prediction_pictures
 from cgda.report.selection import embed
 from cgda.report.sheets import COLUMNS, paired, scene_pictures

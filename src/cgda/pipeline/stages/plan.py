@@ -13,18 +13,26 @@ from cgda.arms import ARMS
 from cgda.config import Config
 from cgda.data.layout import root_of
 from cgda.errors import CgdaError
+from cgda.pipeline.cluster import cluster_address
 from cgda.pipeline.layout import OUTPUTS, user_path
 from cgda.pipeline.stage import Stage
 from cgda.pipeline.stages import STAGES
 from cgda.storage import digest, write_json
 
 PACKAGE = Path(cgda.__file__).parent
-BYSTANDERS = {"cgda", "cgda.progress", "cgda.pipeline.tracking", "cgda.pipeline.worker"}  # they change no result
+BYSTANDERS = {
+    "cgda",
+    "cgda.progress",
+    "cgda.pipeline.tracking",
+    "cgda.pipeline.worker",
+    "cgda.pipeline.cluster",
+}  # they change no result
 
 
 def plan(stage: Stage) -> None:
     config = stage.config
     check_paths(config)
+    cluster_address(config)  # a cluster that is down should stop the run now, not after the detector
     arms = {"baseline", "detector_labels", *config.arms}
     if "cgda_iter2" in arms or config.sweeps.choose:
         arms.add("cgda")

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from cgda.pipeline.layout import PRIVATE
 from cgda.pipeline.worker import is_alive
-from cgda.storage import digest
+from cgda.storage import digest, replacing
 
 DATABASE = Path("mlflow.db")
 # MLflow's own seven retries would hold training up for minutes when the server is down.
@@ -107,8 +107,9 @@ def _create_database() -> None:
     """Build it aside: SQLite's migrations are not atomic, so a kill would leave a database that never opens."""
     from mlflow import MlflowClient
 
-    from cgda.storage import replacing
-
     with replacing(PRIVATE / "new.db") as partial:
-        MlflowClient(f"sqlite:///{partial}").search_experiments()
+        # The tag opens the UI on training runs rather than on traces.
+        MlflowClient(f"sqlite:///{partial}").set_experiment_tag(
+            "0", "mlflow.experimentKind", "custom_model_development"
+        )
     (PRIVATE / "new.db").replace(DATABASE)
