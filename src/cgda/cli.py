@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cgda.errors import CgdaError, explain
+from cgda.errors import explain
 from cgda.shipping import DETECTOR_CONFIDENCE, Mode
 
 app = typer.Typer(
@@ -63,9 +63,9 @@ def run(
     from cgda.params import parse_settings
     from cgda.pipeline import runner
     from cgda.pipeline.overview import print_overview
-    from cgda.pipeline.workspace import anchored
+    from cgda.pipeline.workspace import completed
 
-    for name in runner.run(folder, fold, anchored(parse_settings(settings or []), folder)):
+    for name in runner.run(folder, fold, completed(parse_settings(settings or []), folder)):
         print_overview(folder, name)
 
 
@@ -123,5 +123,7 @@ def stage(name: str, fold: Annotated[str, Argument()] = "") -> None:
 def main() -> None:
     try:
         app()
-    except (CgdaError, OSError, MemoryError) as error:
-        sys.exit(f"error: {explain(error)}")
+    except Exception as error:
+        if message := explain(error):
+            sys.exit(f"error: {message}")
+        raise

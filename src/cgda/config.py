@@ -6,6 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 
 from cgda.arms import ARMS
 
+DEVICE = r"^(auto|cpu|cuda(:\d+)?)$"
 Count = Annotated[int, Field(ge=1, le=10**8)]
 Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -194,7 +195,7 @@ RECIPE = Recommended(
 
 
 class Config(Section):
-    device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = key("auto", "auto, cpu or cuda")
+    device: Annotated[str, StringConstraints(pattern=DEVICE)] = key("auto", "auto, cpu or cuda")
     compile: Literal["auto"] | bool = key("auto", "torch.compile on a GPU: true, false, or auto where it repays itself")
     arms: Annotated[tuple[str, ...], BeforeValidator(_arm_names)] = key(
         ("baseline", "detector_labels", "mixmatch", "cgda", "recommended"), "a list, or all; the first two always run"

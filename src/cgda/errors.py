@@ -9,11 +9,17 @@ class CgdaError(ValueError):
     """A fault in the user's input or set-up. Its message names the cause and the remedy."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    # torch raises a plain RuntimeError on a CPU, and from CUDA's libraries.
+    signs = ("out of memory", "allocate memory", "ALLOC_FAILED", "OutOfMemoryError")
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in repr(error) for s in signs))
+
+
 def explain(error: BaseException) -> str | None:
     """The message for a fault that a user can mend; None for one of ours."""
     if isinstance(error, CgdaError):
         return str(error)
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "Out of memory. Give a smaller input, or lower the batch or size in params.yaml, and run it again."
     if isinstance(error, OSError):
         remedy = "Free some disk space" if error.errno in DISK_FULL else "Mend that"

@@ -1,4 +1,4 @@
-"""Starting values for params.yaml, as changes to the defaults, which are the thermal paper's."""
+"""Starting values for params.yaml, as changes to the defaults."""
 
 from typing import Any
 

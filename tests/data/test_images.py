@@ -8,8 +8,9 @@ import pytest
 from data.sample_datasets import picture, write
 from PIL import Image
 
-from cgda.data.images import decode, find_images
+from cgda.data.images import decode
 from cgda.data.readers import read_unlabelled
+from cgda.data.readers.survey import survey
 from cgda.errors import CgdaError
 
 
@@ -101,10 +102,10 @@ def test_refusals():
             decode(data)
 
 
-def test_find_images_skips_clutter_and_workspaces(tmp_path):
+def test_listing_images_skips_clutter_and_workspaces(tmp_path):
     names = "a.PNG b/c.Tiff b/._c.png .git/d.png __MACOSX/e.png w/dvc.yaml w/params.yaml w/f.png dvc.yaml params.yaml"
     write(tmp_path, dict.fromkeys(names.split(), b""))
-    assert find_images(tmp_path) == [tmp_path / "a.PNG", tmp_path / "b/c.Tiff"]
+    assert survey(tmp_path).images == ["a.PNG", "b/c.Tiff"]
 
 
 def test_frames_are_described_by_their_pixels(tmp_path):

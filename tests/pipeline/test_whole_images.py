@@ -76,5 +76,6 @@ def test_init_picks_values_from_the_data_and_overwrites_nothing(data, tmp_path):
     create(tmp_path / "w", None, data, {"device": "cpu", "train.steps": 7})
     config = params.load(tmp_path / "w/params.yaml")
     assert (config.detector.model, config.train.backbone, config.train.steps) == (None, "small", 7)
+    assert create(tmp_path / "offline", "hit-uav", data, {"recommended.weights": None}).recommended.backbone == "small"
     with pytest.raises(CgdaError, match="would overwrite"):
         create(tmp_path / "w", None, data, {})

@@ -32,10 +32,10 @@ def test_only_code_that_runs_long_enough_on_a_gpu_is_compiled(monkeypatch):
         return [job.compiled for job in executor.with_compilation(jobs, *arguments)]
 
     assert compiled("auto", GPU) == [True, True, False]
-    assert compiled("auto", GPU, 2) == compiled(False, GPU) == compiled(True, CPU) == [False] * 3
+    assert compiled(False, GPU) == compiled(True, CPU) == [False] * 3
     assert compiled(True, GPU) == [True] * 3
     monkeypatch.setattr(executor, "_compiled_here", {executor._code(jobs[2])})
-    assert compiled("auto", GPU, 2) == [False, False, True]
+    assert compiled("auto", GPU) == [True] * 3
 
 
 def test_jobs_that_do_not_fit_together_train_apart(monkeypatch, tmp_path):

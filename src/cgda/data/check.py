@@ -19,7 +19,7 @@ def check(dataset: Dataset) -> dict[str, Any]:
         "format": dataset.format,
         "images": len(dataset.frames),
         "classes": {label: int(count) for label, count in sorted(dataset.boxes["label"].value_counts().items())},
-        "problems": [{"file": p.file, "message": p.located_message, "mended": p.mended} for p in problems],
+        "problems": [problem.as_dict() for problem in problems],
     }
 
 

@@ -33,6 +33,9 @@ class Problem:
     def located_message(self) -> str:
         return self.message if self.line is None else f"line {self.line}: {self.message}"
 
+    def as_dict(self, prefix: str = "") -> dict[str, str | bool]:
+        return {"file": prefix + self.file, "message": self.located_message, "mended": self.mended}
+
     def __str__(self) -> str:
         return f"{self.file}: {self.located_message}"
 

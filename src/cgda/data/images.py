@@ -12,7 +12,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from cgda.data import limits
-from cgda.data.files import read_bytes, walk
+from cgda.data.files import read_bytes
 from cgda.errors import CgdaError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp")
@@ -20,11 +20,6 @@ PNG_BIT_DEPTH_AT = 24
 
 # Pillow warns about odd metadata, which does not touch the pixels, without naming the file.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
-
-
-def find_images(folder: Path) -> list[Path]:
-    """The image files anywhere under `folder`, sorted."""
-    return [path for path in walk(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def decode(source: Path | bytes) -> np.ndarray:

@@ -8,7 +8,7 @@ from cgda.config import Config
 from cgda.data.dataset import Dataset
 from cgda.data.readers import read_dataset
 from cgda.errors import CgdaError
-from cgda.profiles import FROM_SCRATCH, Changes
+from cgda.profiles import Changes
 from cgda.training.devices import resolve_device
 
 OBJECT_PIXELS = 32  # the side at which a detector finds a typical object easily
@@ -20,10 +20,7 @@ def suited_to(path: Path, config: Config) -> Changes:
     if dataset.boxes.empty:
         raise CgdaError(f"{path} holds images but no labels. Give a labelled dataset, and this as data.unlabelled.")
     on_gpu = resolve_device(config.device).type == "cuda"
-    changes = _classifiers(dataset, on_gpu) | _looks(dataset) | _detector(dataset, on_gpu)
-    if config.recommended.weights is None:
-        changes |= FROM_SCRATCH | {"recommended.steps": 4 * changes["recommended.steps"]}
-    return changes
+    return _classifiers(dataset, on_gpu) | _looks(dataset) | _detector(dataset, on_gpu)
 
 
 def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:

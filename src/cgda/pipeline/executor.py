@@ -40,15 +40,14 @@ def grouped(jobs: Sequence[Job], device: torch.device, gpus: int = 1) -> list[Se
     return [jobs[start : start + company] for start in range(0, len(jobs), company)]
 
 
-def with_compilation(jobs: Sequence[Job], setting: str | bool, device: torch.device, gpus: int = 1) -> list[Job]:
-    """Mark the jobs to compile: on `auto`, those whose code each GPU runs for long enough, or has compiled already."""
+def with_compilation(jobs: Sequence[Job], setting: str | bool, device: torch.device) -> list[Job]:
+    """Mark the jobs to compile: on `auto`, those whose code runs for long enough, or is compiled already."""
     steps: Counter[Hashable] = Counter()
     for job in jobs:
         steps[_code(job)] += job.training.steps
 
     def repays(job: Job) -> bool:
-        on_each_gpu = max(job.training.steps, steps[_code(job)] // gpus)
-        return _code(job) in _compiled_here or on_each_gpu >= STEPS_THAT_REPAY_COMPILING
+        return _code(job) in _compiled_here or steps[_code(job)] >= STEPS_THAT_REPAY_COMPILING
 
     wanted = [device.type == "cuda" and (repays(job) if setting == "auto" else setting) for job in jobs]
     return [replace(job, compiled=True) if yes else job for job, yes in zip(jobs, wanted, strict=True)]
@@ -72,6 +71,6 @@ def _ended_on_ray(jobs: Sequence[Job], stage: Stage, address: str) -> Iterator[S
 
     ended = [job for job in jobs if has_ended(job.checkpoint(stage.checkpoints), job.training.steps)]
     yield from ([job] for job in ended)
-    gpus = max(1, count_gpus())
-    rest = with_compilation([job for job in jobs if job not in ended], stage.config.compile, stage.device, gpus)
-    yield from ([job] for job in train_remotely(grouped(rest, stage.device, gpus), stage.device, stage.checkpoints))
+    groups = grouped([job for job in jobs if job not in ended], stage.device, max(1, count_gpus()))
+    groups = [with_compilation(group, stage.config.compile, stage.device) for group in groups]  # each in a new process
+    yield from ([job] for job in train_remotely(groups, stage.device, stage.checkpoints))

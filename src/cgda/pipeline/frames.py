@@ -1,9 +1,7 @@
 """Reading a workspace's frames, and cutting them into pools."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cgda.config import Config
+from cgda.data.ahead import read_ahead
 from cgda.data.images import decode
 from cgda.data.layout import root_of
 from cgda.data.pools import CropSpec
@@ -42,11 +41,7 @@ class Frames:
         return root_of(dataset_path(config)) / image
 
     def read(self, images: Iterable[str], config: Config) -> Iterator[np.ndarray]:
-        """The decoded images in order, a few at a time on several threads."""
-        paths = (self.path(image, config) for image in images)
-        with ThreadPoolExecutor(8) as threads:
-            while chunk := list(islice(paths, 32)):
-                yield from threads.map(decode, chunk)
+        return read_ahead(decode, [self.path(image, config) for image in images])
 
 
 def read_spec(partition: Path) -> CropSpec:

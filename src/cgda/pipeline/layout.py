@@ -13,6 +13,17 @@ MODELS = Path("models")
 REPORTS = Path("reports")
 PRIVATE = Path(".cgda")  # checkpoints, locks and unfinished outputs, which DVC must not delete
 OUTPUTS = (SOURCE, WORK, MODELS, REPORTS, PRIVATE)
+PATH_KEYS = (
+    "data.path",
+    "data.unlabelled",
+    "data.corrections",
+    "source.location",
+    "split.file",
+    "detector.model",
+    "detector.detections",
+    "train.weights",
+    "recommended.weights",
+)
 EXTRA = "<unlabelled>/"  # before the names of the images in data.unlabelled
 
 

@@ -36,7 +36,8 @@ def train_remotely(groups: Sequence[Sequence[Job]], device: torch.device, checkp
     """Train each group as one task, on the driver's kind of device. Yields a job once its last checkpoint is here."""
     threads, stored = torch.get_num_threads(), dict[Any, Any]()
     console.print(f"  {sum(map(len, groups))} jobs on Ray", style="dim")
-    task = ray.remote(_train).options(max_retries=RETRIES, scheduling_strategy="SPREAD", **_needs(device, threads))
+    # Only a GPU named here, not in `options`, gets a fresh process. A used one would ignore which GPU it is given.
+    task = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD", **_needs(device, threads))(_train)
     pending = {
         task.remote([_pack(job, checkpoints, stored) for job in group], device.type, threads): group for group in groups
     }

@@ -4,7 +4,7 @@ import importlib
 import os
 import shutil
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,9 +84,8 @@ class Stage:
 
     def own_params(self, config: Config) -> list[Any]:
         values = config.model_dump(mode="json")
-        return [
-            reduce(lambda section, name: section.get(name), key.split("."), values) for key in self._entries("params")
-        ]
+        values |= dict(params.flatten(values))
+        return [values.get(key) for key in self._entries("params")]
 
     @cached_property
     def checkpoints(self) -> Path:

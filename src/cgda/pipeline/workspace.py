@@ -12,23 +12,12 @@ from cgda import params
 from cgda.config import Config, Source
 from cgda.data.layout import root_of
 from cgda.errors import CgdaError
-from cgda.pipeline.layout import OUTPUTS, PARAMS
+from cgda.pipeline.layout import OUTPUTS, PARAMS, PATH_KEYS
 from cgda.pipeline.runner import match_dvc_to_git
-from cgda.profiles import PROFILES, Changes
+from cgda.profiles import FROM_SCRATCH, PROFILES, Changes
 from cgda.storage import write_text
 
 SHARED = ("dvc.yaml", "MLproject", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".gitignore")
-PATH_KEYS = (
-    "data.path",
-    "data.unlabelled",
-    "data.corrections",
-    "source.location",
-    "split.file",
-    "detector.model",
-    "detector.detections",
-    "train.weights",
-    "recommended.weights",
-)
 
 
 def create(workspace: Path, profile: str | None, data: Path | None, changes: Mapping[str, Any]) -> Config:
@@ -37,7 +26,7 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
             raise CgdaError(f"{workspace / name} exists, and a workspace would overwrite it. Choose a new folder.")
     if data and workspace.resolve() == root_of(data).resolve():
         raise CgdaError(f"The workspace cannot be the dataset's own folder, {data}. Choose a new folder.")
-    config = params.configure(_starting_values(profile, data, changes), anchored(changes, workspace))
+    config = params.configure(_starting_values(profile, data, changes), completed(changes, workspace))
     if config.data.path is None and config.source.name == "own":
         raise CgdaError(f"The {profile} profile brings no data. Add --data PATH.")
     (workspace / "data").mkdir(parents=True, exist_ok=True)
@@ -53,7 +42,13 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     return config
 
 
-def anchored(changes: Mapping[str, Any], workspace: Path) -> Changes:
+def completed(changes: Mapping[str, Any], workspace: Path) -> Changes:
+    """`--set`'s changes as params.yaml needs them. Dropping the recipe's weights also changes the recipe to suit."""
+    from_scratch = changes.get("recommended.weights", "") is None and "recommended.backbone" not in changes
+    return (FROM_SCRATCH if from_scratch else {}) | _anchored(changes, workspace)
+
+
+def _anchored(changes: Mapping[str, Any], workspace: Path) -> Changes:
     """Paths typed on the command line start at the current folder, and those in params.yaml at the workspace."""
 
     def anchor(value: Any) -> Any:
@@ -122,7 +117,7 @@ def describe(workspace: Path, config: Config) -> str:
     }
     lines += [
         f"The first run downloads {weights} from huggingface.co. "
-        f"Set {section}.weights to a file or null to stay offline."
+        f"To stay offline, add --set {section}.weights=FILE, or =null to train from scratch."
         for section, weights in pretrained.items()
         if weights and not (workspace / Path(weights).expanduser()).exists()
     ]

@@ -1,22 +1,18 @@
 """What callers pass as images and boxes, checked and brought to the decoder's form."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from cgda.data.images import decode
 from cgda.data.pools import CropSpec
-from cgda.data.readers.probe import THREADS, THREADS_PAY_FROM_BYTES
 from cgda.errors import CgdaError
 
 Image = str | os.PathLike[str] | bytes | np.ndarray
 Images = Image | Iterable[Image]
-Result = TypeVar("Result")
 CHANNELS = (1, 3, 4)
 
 
@@ -75,17 +71,3 @@ def doubt(pixels: np.ndarray, spec: CropSpec) -> str | None:
     if spec.window and (pixels.max() <= spec.window[0] or pixels.min() >= spec.window[1]):
         return "blank to the model, which sees only the levels from {:g} to {:g}".format(*spec.window)
     return None
-
-
-def read_ahead(read: Callable[[Any], Result], images: list[Any]) -> Iterator[Result]:
-    """`read` of each image in order: on threads where the files are large enough to repay them."""
-    files = [Path(image) for image in images[:: len(images) // 20 + 1] if isinstance(image, str | os.PathLike)]
-    if sum(file.stat().st_size for file in files if file.is_file()) <= THREADS_PAY_FROM_BYTES * len(files):
-        yield from map(read, images)
-        return
-    with ThreadPoolExecutor(THREADS) as threads:
-        started = (threads.submit(read, image) for image in images)
-        waiting = list(islice(started, 2 * THREADS))
-        while waiting:
-            waiting += islice(started, 1)
-            yield waiting.pop(0).result()

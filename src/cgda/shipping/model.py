@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from cgda.classifier import Classifier
+from cgda.data.ahead import read_ahead
 from cgda.data.dataset import CORNERS
 from cgda.errors import CgdaError
 from cgda.shipping import DETECTOR_CONFIDENCE, probability_columns
 from cgda.shipping.faster import for_prediction
 from cgda.shipping.frames import Frame, over_frames, with_detections
-from cgda.shipping.inputs import Images, as_boxes, as_pixels, doubt, listed, read_ahead
+from cgda.shipping.inputs import Images, as_boxes, as_pixels, doubt, listed
 from cgda.training.devices import resolve_device
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cgda.data.ahead import read_ahead
 from cgda.data.dataset import CORNERS
 from cgda.data.files import walk
 from cgda.data.images import decode
@@ -14,7 +15,7 @@ from cgda.errors import CgdaError
 from cgda.progress import console, progress
 from cgda.shipping import DETECTOR_CONFIDENCE, Mode
 from cgda.shipping.frames import Frame
-from cgda.shipping.inputs import as_boxes, doubt, read_ahead
+from cgda.shipping.inputs import as_boxes, doubt
 from cgda.shipping.model import Model, load
 from cgda.shipping.outputs import is_inside, refuse_overwriting
 from cgda.shipping.pictures import draw

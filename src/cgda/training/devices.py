@@ -1,11 +1,13 @@
 """Choosing the device and its precision."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from cgda.errors import CgdaError
+from cgda.config import DEVICE
+from cgda.errors import CgdaError, is_out_of_memory
 
 
 class OutOfMemoryError(CgdaError):
@@ -13,6 +15,8 @@ class OutOfMemoryError(CgdaError):
 
 
 def resolve_device(name: str) -> torch.device:
+    if not re.fullmatch(DEVICE, name):
+        raise CgdaError(f"{name!r} is not a device. Use auto, cpu or cuda.")
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(name)
@@ -44,7 +48,6 @@ def out_of_memory_as(remedy: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # On a CPU, torch raises a plain RuntimeError.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+        if is_out_of_memory(error):
             raise OutOfMemoryError(f"Out of memory. Lower {remedy}, then run the same command again.") from None
         raise

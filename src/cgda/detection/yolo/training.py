@@ -1,7 +1,6 @@
 """Fits the detector. Each step's batch is drawn from the seed and the step alone, so resuming is exact."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,6 +14,7 @@ from cgda.detection.yolo.library import build_loss
 from cgda.detection.yolo.weights import initial_network, save_detector
 from cgda.errors import CgdaError
 from cgda.progress import progress
+from cgda.storage import replacing
 from cgda.training.devices import mixed_precision
 
 CHECKPOINT_SECONDS = 30
@@ -93,7 +93,8 @@ def _train(
             curve[step] = {name: float(part) for name, part in parts.items()}
             on_loss(step, curve[step])
         if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-            _save(checkpoint, (network.state_dict(), optimiser.state_dict(), step, curve))
+            with replacing(checkpoint) as partial, partial.open("wb") as file:
+                torch.save((network.state_dict(), optimiser.state_dict(), step, curve), file)
             saved_at = time.monotonic()
 
 
@@ -111,15 +112,6 @@ def _schedule(step: int, steps: int) -> float:
     """A linear warm-up over a tenth of the run, at most 100 steps, times a cosine from 1 to 0.01."""
     warm_up = min(1, step / min(100, steps / 10))
     return warm_up * (0.01 + 0.99 * (1 + math.cos(math.pi * (step - 1) / steps)) / 2)
-
-
-def _save(checkpoint: Path, state: tuple) -> None:
-    partial = checkpoint.with_suffix(".partial")
-    with partial.open("wb") as file:
-        torch.save(state, file)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(checkpoint)
 
 
 def _resume(checkpoint: Path, network: Any, optimiser: torch.optim.Optimizer) -> tuple[int, dict[int, dict]]:

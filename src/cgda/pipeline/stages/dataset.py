@@ -23,9 +23,7 @@ def dataset(stage: Stage) -> None:
         frames = pd.concat(
             [frames, extra.frames.assign(image=EXTRA + extra.frames.image, group=groups)], ignore_index=True
         )
-        report["problems"] += [
-            {"file": EXTRA + p.file, "message": p.located_message, "mended": p.mended} for p in extra.problems
-        ]
+        report["problems"] += [problem.as_dict(EXTRA) for problem in extra.problems]
     console.print(describe(report))
     write_json(stage.out / "check.json", report)
 

@@ -1,6 +1,7 @@
 """The generator: pretrained on D_L, fine-tuned on the hard set, and sampled."""
 
 from cgda.data.pools import Pool
+from cgda.experiment import split_training
 from cgda.generators import new_generator
 from cgda.pipeline.guidance import hard_pool, load_generator, sampled, save_generator, train_generator
 from cgda.pipeline.stage import Stage
@@ -8,7 +9,7 @@ from cgda.pipeline.stage import Stage
 
 def pretrain(stage: Stage) -> None:
     settings = stage.config.generator
-    labelled = Pool.open(stage.input("crops") / "training").only("ground_truth", "strong")
+    labelled = split_training(Pool.open(stage.input("crops") / "training"))["d_l"]
     model = new_generator(settings, labelled.spec)
     train_generator(stage, "pretrain", model, labelled, settings.pretrain_steps, settings)
     save_generator(model, settings, stage.out)

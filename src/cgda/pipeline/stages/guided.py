@@ -5,7 +5,6 @@ import numpy as np
 from cgda.data.pools import Pool
 from cgda.experiment import repeated, synthesise_labelled
 from cgda.generators import new_generator
-from cgda.generators.vae import VAE
 from cgda.pipeline.guidance import (
     guided_afresh,
     hard_pool,
@@ -27,12 +26,11 @@ def semi_supervised(stage: Stage) -> None:
 
 
 def reconstructions(stage: Stage) -> None:
-    """These arms need an encoder, so they train a VAE whichever generator the others use."""
+    """The RGB paper's reconstructions are a VAE's, whichever generator the other arms use."""
     pools, hard, rebuilt = crop_pools(stage), hard_pool(stage), None
     if hard:
         settings = stage.config.generator.model_copy(update={"kind": "vae"})
         model = new_generator(settings, hard.spec)
-        assert isinstance(model, VAE)
         train_generator(stage, "pretrain for reconstructions", model, pools["d_l"], settings.pretrain_steps, settings)
         train_generator(stage, "finetune for reconstructions", model, hard, settings.finetune_steps, settings)
         rebuilt = Pool.of(hard.spec, over_pool(model.reconstruct, hard, stage.device), "reconstruction", hard.labels)

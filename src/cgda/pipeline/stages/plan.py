@@ -13,8 +13,9 @@ from cgda.arms import ARMS
 from cgda.config import Config
 from cgda.data.layout import root_of
 from cgda.errors import CgdaError
+from cgda.params import flatten
 from cgda.pipeline.cluster import cluster_address
-from cgda.pipeline.layout import OUTPUTS, user_path
+from cgda.pipeline.layout import OUTPUTS, PATH_KEYS, user_path
 from cgda.pipeline.stage import Stage
 from cgda.pipeline.stages import STAGES
 from cgda.storage import digest, write_json
@@ -67,17 +68,9 @@ def needed_stages(config: Config, arms: set[str]) -> dict[str, bool]:
 def check_paths(config: Config) -> None:
     if config.data.path is None and config.source.name == "own":
         raise CgdaError("params.yaml names no data. Set data.path to your dataset.")
-    named = {
-        "data.path": config.data.path,
-        "data.unlabelled": config.data.unlabelled,
-        "source.location": config.source.location,
-        "split.file": config.split.file,
-        "detector.model": config.detector.model,
-        "detector.detections": config.detector.detections,
-        "train.weights": config.train.weights,
-        "recommended.weights": config.recommended.weights,
-    }
-    for key, name in [*named.items(), *(("data.corrections", file) for file in config.data.corrections)]:
+    values = dict(flatten(config.model_dump()))
+    named = [(key, values[key] if isinstance(values[key], tuple) else [values[key]]) for key in PATH_KEYS]
+    for key, name in ((key, name) for key, names in named for name in names):
         for output in OUTPUTS:
             if name and user_path(name).resolve().is_relative_to(output.resolve()):
                 raise CgdaError(f"{key}: {name} lies in {output}/, which the pipeline overwrites. Move it elsewhere.")
