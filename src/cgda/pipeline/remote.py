@@ -54,7 +54,7 @@ def train_remotely(groups: Sequence[Sequence[Job]], device: torch.device, checkp
             ray.cancel(reference)
 
 
-def _needs(device: torch.device, threads: int) -> dict[str, float]:
+def _needs(device: torch.device, threads: int) -> dict[str, Any]:
     """Never more than a node has, since Ray would wait for ever."""
     kind = "GPU" if device.type == "cuda" else "CPU"
     most = max(node["Resources"].get(kind, 0) for node in ray.nodes() if node["Alive"])
