@@ -14,11 +14,13 @@ from pathlib import Path
 
 from cgda.pipeline.workspace import create
 from cgda.profiles import RANGE_FOLDS
+from cgda.storage import digest, read_json
 
 SHORT = {
     "folds": {"med": RANGE_FOLDS["med"]},
     "source.frames_per_range": 12,
-    "detector.steps": 20,
+    "detector.steps": 40,
+    "detector.floor": 0.002,
     "train.steps": 30,
     "generator.pretrain_steps": 20,
     "generator.finetune_steps": 10,
@@ -35,14 +37,14 @@ def start(workspace, **options):
 
 
 def finish(workspace):
-    """The metrics and the number of MLflow runs, after a run that must succeed and leave none unfinished."""
+    """A hash of the metrics and the number of MLflow runs, after a run that must succeed and leave none unfinished."""
     run = start(workspace, stderr=subprocess.PIPE, text=True)
     said = run.communicate()[1]
     if run.returncode or "MLflow is not" in said:
         return said
     with closing(sqlite3.connect(workspace / "mlflow.db")) as database:
         statuses = database.execute("select status, count(*) from runs group by status").fetchall()
-    return (workspace / "reports/med/metrics.json").read_text(), statuses
+    return digest(read_json(workspace / "reports/med/metrics.json")), statuses
 
 
 def main():
@@ -62,18 +64,18 @@ def main():
             sys.exit(expected)
         print(f"uninterrupted: {seconds:.0f} s", flush=True)
         for workspace in workspaces[1:]:
-            moment, whole_group = rng.uniform(0, seconds), rng.random() < 0.5
+            moment, whole_group = rng.uniform(0, 0.9 * seconds), rng.random() < 0.5
             run = start(workspace, stderr=subprocess.DEVNULL)
             time.sleep(moment)
-            if run.poll() is not None:
-                print(f"{moment:5.1f} s: it had already finished", flush=True)
-                continue
-            (os.killpg if whole_group else os.kill)(run.pid, signal.SIGKILL)
-            run.wait()
-            found = finish(workspace)
-            failures += found != expected
-            victim = "every process" if whole_group else "the command alone"
-            print(f"{moment:5.1f} s, {victim}: {'same' if found == expected else found}", flush=True)
+            if run.poll() is None:
+                (os.killpg if whole_group else os.kill)(run.pid, signal.SIGKILL)
+                run.wait()
+                found = finish(workspace)
+                verdict = "same" if found == expected else f"DIFFERENT: {found}, not {expected}"
+            else:
+                verdict = "it had finished already"
+            failures += verdict != "same"
+            print(f"{moment:5.1f} s, {'every process' if whole_group else 'the command alone'}: {verdict}", flush=True)
     sys.exit(failures > 0)
 
 

@@ -73,8 +73,7 @@ class Stage:
     @cached_property
     def input_hashes(self) -> dict[str, str]:
         """DVC's hash of each dependency, which the stage that made it has just recorded."""
-        stages = read_yaml(Path("dvc.lock"))["stages"].values()
-        recorded = {out["path"]: out.get("md5", "") for stage in stages for out in stage.get("outs", ())}
+        recorded = recorded_hashes()
         return {path.as_posix(): recorded[path.as_posix()] for path in self.declared("deps")}
 
     @cached_property
@@ -150,6 +149,12 @@ def _replace(finished: Path, output: Path) -> None:
     shutil.rmtree(output, ignore_errors=True)
     output.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(finished, output)
+
+
+def recorded_hashes() -> dict[str, str]:
+    """DVC's hash of each output, by its path."""
+    stages = read_yaml(Path("dvc.lock"))["stages"].values()
+    return {out["path"]: out.get("md5", "") for stage in stages for out in stage.get("outs", ())}
 
 
 def read_yaml(path: Path) -> Any:

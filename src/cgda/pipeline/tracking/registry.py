@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import tempfile
-import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -38,9 +37,7 @@ def register_model(store: Store, run: str, model: Path, fold: str) -> None:
     if versions and versions[0].tags.get(CONTENT) == content:
         latest = versions[0]
     else:
-        # MLflow warns that it wants type hints and an input example, whose place the signature takes.
-        with warnings.catch_warnings(action="ignore"):
-            logged = _log(store, run, model)
+        logged = _log(store, run, model)
         latest = client.create_model_version(name, f"models:/{logged}", run, {CONTENT: content}, model_id=logged)
     store.log(run, tags={"cgda.model": f"models:/{name}/{latest.version}"})
 

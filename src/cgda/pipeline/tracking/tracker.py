@@ -9,6 +9,7 @@ from cgda import params
 from cgda.config import Config
 from cgda.pipeline.layout import WORK
 from cgda.pipeline.records import Record
+from cgda.pipeline.stage import recorded_hashes
 from cgda.pipeline.tracking.store import Store
 from cgda.progress import console
 from cgda.storage import digest
@@ -33,6 +34,9 @@ class Tracker:
         """The run of `mlflow run`, or else the one run for these parameters, files and code."""
         store, values = self.store, self.config.model_dump(mode="json")
         state = [file.read_text() for stage in ("plan", "files") for file in sorted((WORK / stage).glob("*.json"))]
+        # The dataset's content, in place of its files' times.
+        state.remove((WORK / "files" / "dataset.json").read_text())
+        state.append(recorded_hashes()[(WORK / "dataset").as_posix()])
         tags = {"cgda.key": digest([self.fold, values, state]), "cgda.kind": "fold"}
         if store.launcher and store.launcher.data.params.get("fold") == self.fold:
             run = store.launcher.info.run_id
