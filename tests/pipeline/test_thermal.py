@@ -39,6 +39,7 @@ def test_every_arm_is_scored_printed_and_reported(finished):
     workspace, output = finished
     arms, page = metrics(workspace)["arms"], (workspace / "reports/med/report.html").read_text(encoding="utf-8")
     assert list(arms) == list(ARMS)
+    assert "Warning" not in output
     for name, scores in arms.items():
         assert scores["relative_auc"] == pytest.approx(100 * (scores["auc"] / arms["baseline"]["auc"] - 1))
         assert re.search(rf"{name} +{scores['auc']:.3f}", output)

@@ -43,6 +43,10 @@ def test_much_clutter_does_not_outweigh_one_object():
     assert ranked([0.5] * 20 + [0.9], [0.05] * 20 + [0.8], [0] * 20 + [1])[0] == 1
 
 
+def test_a_crowd_of_sure_objects_does_not_outweigh_one_doubtful_object():
+    assert ranked([0.99, 0.01] * 10 + [0.5], frames=[0] * 20 + [1])[0] == 1
+
+
 def test_a_copy_of_a_chosen_frame_goes_last():
     assert ranked([0.5, 0.5, 0.8], features=[[1, 0], [1, 0], [0, 1]]) == [0, 2, 1]
 

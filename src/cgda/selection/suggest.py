@@ -11,7 +11,8 @@ def rank_frames(
 ) -> list[int]:
     """At most `count` frame ids, best first, from a row for each detection.
 
-    Greedy coverage: take the frame whose crops are worth most, then discount every crop that resembles them.
+    Greedy coverage: take the frame with the most valuable crop, then discount every crop that resembles its own.
+    Summing a frame's crops instead picks crowded scenes, whose like objects then swamp the training set.
     """
     if not len(frames):
         return []
@@ -23,7 +24,8 @@ def rank_frames(
     novelty = np.ones(len(frames))
     chosen: list[int] = []
     for _ in range(min(count, len(ids))):
-        gains = np.bincount(members, worth * novelty)
+        gains = np.zeros(len(ids))
+        np.maximum.at(gains, members, worth * novelty)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
         for crop in np.flatnonzero(members == chosen[-1]):

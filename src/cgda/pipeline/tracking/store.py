@@ -4,7 +4,6 @@ import logging
 import os
 import socket
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -33,8 +32,6 @@ class Store:
     def __init__(self) -> None:
         for name, value in PATIENCE.items():
             os.environ.setdefault(name, value)
-        # MLflow asks its own classes for type hints as it loads, and asks for an example where we give a signature.
-        warnings.filterwarnings("ignore", module="mlflow")
         from mlflow import MlflowClient
 
         logging.getLogger("alembic").setLevel(logging.ERROR)

@@ -1,5 +1,6 @@
 """A fold's parent run and its children. Tracking never costs a training run: a fault only turns it off."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -98,7 +99,9 @@ class Tracker:
     @contextmanager
     def tolerant(self) -> Iterator[None]:
         try:
-            yield
+            # MLflow warns about its own classes as it loads, and overrides any filter.
+            with warnings.catch_warnings(record=True):
+                yield
         except Exception as error:  # MLflow passes on the errors of HTTP, SQL and every artifact store
             self.broken = True
             cause = " ".join(str(error).split())[:200]
