@@ -32,7 +32,7 @@ def measure(folder, options):
     from cgda.training.loop import Run
 
     config, device = params.configure(ATR, {"data.path": str(folder / "frames")}), resolve_device(options.device)
-    boxes = scenes.write_frames(folder, scenes.FRAMES, distinct=100)
+    boxes = scenes.write_frames(folder, scenes.FRAMES)
     index = boxes.sample(LABELLED + UNLABELLED, replace=True, random_state=0)
     strong = np.arange(len(index)) < LABELLED
     index = index.assign(label=index.label.where(strong, ""), source=np.where(strong, "strong", "u_low"))

@@ -38,18 +38,14 @@ def crops(folder, count, size):
     return Pool.of(spec, images.numpy(), "ground_truth", labels)[:count]
 
 
-def write_frames(folder, count, distinct=FRAMES):
-    """A Pascal VOC dataset of JPEG frames in folder/frames, over six ranges. Returns its boxes.
-
-    After `distinct` frames the pictures repeat, in files that differ by their last bytes.
-    """
+def write_frames(folder, count):
+    """A Pascal VOC dataset of JPEG frames in folder/frames, over six ranges. Returns its boxes."""
     rng, found, rows = np.random.default_rng(0), tiles(folder / "tiles", 40), []
-    pictures = [_picture(found, rng) for _ in range(min(count, distinct))]
     for part in ("Annotations", "JPEGImages"):
         (folder / "frames" / part).mkdir(parents=True)
     for number in range(count):
-        name, (content, boxes) = f"r{number % 6 + 1}_{number:06}", pictures[number % len(pictures)]
-        (folder / "frames/JPEGImages" / f"{name}.jpg").write_bytes(content + name.encode())
+        name, (content, boxes) = f"r{number % 6 + 1}_{number:06}", _picture(found, rng)
+        (folder / "frames/JPEGImages" / f"{name}.jpg").write_bytes(content)
         (folder / "frames/Annotations" / f"{name}.xml").write_text(_annotation(name, boxes))
         rows += [(f"JPEGImages/{name}.jpg", *box) for box in boxes]
     return pd.DataFrame(rows, columns=["image", "label", *CORNERS])
