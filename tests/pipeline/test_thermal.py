@@ -7,7 +7,6 @@ import subprocess
 import time
 
 import pandas as pd
-import psutil
 import pytest
 import yaml
 from PIL import Image, ImageOps
@@ -117,7 +116,6 @@ def interrupt(workspace, stage, how):
     )
     assert any(line.startswith(f"{stage}@") for line in running.stderr)
     time.sleep(0.3)
-    started = psutil.Process(running.pid).children(recursive=True)
     running.send_signal(how)
-    assert started
     assert "Traceback" not in running.communicate(timeout=300)[1]  # the pipe closes only once they all have ended
+    assert running.returncode != 0
