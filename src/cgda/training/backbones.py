@@ -109,7 +109,22 @@ def timm_backbone(name: str, channels: int, size: int, **options: object) -> nn.
         raise CgdaError(f"{name!r} is not a backbone. Use {', '.join(BACKBONES)}, wrn28_<k> or a timm model's name.")
     if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
         options["img_size"] = size
-    return timm.create_model(name, num_classes=0, in_chans=channels, **options)  # type: ignore[arg-type]
+    body = timm.create_model(name, num_classes=0, in_chans=channels, **options)  # type: ignore[arg-type]
+    for layer in body.modules():
+        if isinstance(layer, timm.layers.Mlp) and isinstance(layer.fc1, nn.Conv2d) and not layer.act.state_dict():
+            layer.act = InMemoryOrder(layer.act)
+    return body
+
+
+class InMemoryOrder(nn.Module):
+    """An activation on a contiguous view of channels-last maps, since only then does a CPU use its fast GELU."""
+
+    def __init__(self, activation: nn.Module) -> None:
+        super().__init__()
+        self.activation = activation
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.activation(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
 def _norm_relu(width: int) -> tuple[nn.Module, nn.Module]:
