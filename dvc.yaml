@@ -1,7 +1,7 @@
 # The method, a stage to a step. Settings belong in params.yaml; docs/pipeline.md explains the outputs.
 stages:
   plan:
-    desc: Check params.yaml, and note for each stage its arms and a hash of its code
+    desc: Check params.yaml, hash the files that it names, and note each stage's arms and code
     cmd: python -P -m cgda stage plan
     always_changed: true
     outs:
@@ -31,6 +31,14 @@ stages:
       - work/plan/evaluate.json: {cache: false}
       - work/plan/report.json: {cache: false}
       - work/plan/summary.json: {cache: false}
+      - work/plan/publish.json: {cache: false}
+      - work/files/dataset.json: {cache: false}
+      - work/files/corrections.json: {cache: false}
+      - work/files/split.json: {cache: false}
+      - work/files/detector.json: {cache: false}
+      - work/files/detections.json: {cache: false}
+      - work/files/weights.json: {cache: false}
+      - work/files/recommended_weights.json: {cache: false}
 
   source:
     desc: Simulate or download the data, unless data.path names your own
@@ -39,20 +47,6 @@ stages:
     params: [source]
     outs:
       - data/source: {cache: false}
-
-  files:
-    desc: Hash the files that params.yaml names
-    cmd: python -P -m cgda stage files
-    always_changed: true
-    deps: [data/source]
-    outs:
-      - work/files/dataset.json: {cache: false}
-      - work/files/corrections.json: {cache: false}
-      - work/files/split.json: {cache: false}
-      - work/files/detector.json: {cache: false}
-      - work/files/detections.json: {cache: false}
-      - work/files/weights.json: {cache: false}
-      - work/files/recommended_weights.json: {cache: false}
 
   networks:
     desc: Check the device and backbones, and get pretrained weights, before any long work
@@ -64,7 +58,7 @@ stages:
   dataset:
     desc: Read and check the frames and annotations
     cmd: python -P -m cgda stage dataset
-    deps: [work/plan/dataset.json, work/networks, work/files/dataset.json, work/files/corrections.json]
+    deps: [work/plan/dataset.json, data/source, work/networks, work/files/dataset.json, work/files/corrections.json]
     params: [data]
     outs: [work/dataset]
 
@@ -457,5 +451,6 @@ stages:
   publish:
     desc: Make MLflow show every result, cached ones too
     cmd: python -P -m cgda stage publish
-    always_changed: true
-    deps: [reports]
+    deps: [work/plan, work/files, reports]
+    outs:
+      - work/publish/receipt.json: {cache: false}

@@ -13,7 +13,7 @@ def test_dvc_yaml_has_exactly_the_stages_and_each_depends_on_its_code():
     stages = {name: s.get("do", s) for name, s in yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"].items()}
     assert stages.keys() == STAGES.keys()
     for name, stage in stages.items():
-        assert stage.get("always_changed") or f"work/plan/{name}.json" in stage["deps"]
+        assert name == "plan" or {f"work/plan/{name}.json", "work/plan"} & {*stage["deps"]}
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,14 @@ def test_mlflow_has_one_parent_and_uniform_children(finished):
 def test_a_second_run_trains_nothing_and_adds_no_run(finished):
     count = len(runs(finished[0])[1])
     assert stages_run(command(finished[0], "dvc", "repro")) == set()
+    assert re.findall("Running stage '(.*)'", command(finished[0], "dvc", "repro")) == ["plan"]
     assert len(runs(finished[0])[1]) == count
+
+
+def test_a_lost_database_is_filled_again_without_training(finished, tmp_path):
+    workspace = shutil.copytree(finished[0], tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow.db", "mlruns"))
+    assert stages_run(command(workspace, "dvc", "repro")) == set()
+    assert len(runs(workspace)[1]) == len(runs(finished[0])[1])
 
 
 def test_changing_k_reruns_nothing_upstream_and_the_new_run_shows_cached_arms_too(finished, tmp_path):

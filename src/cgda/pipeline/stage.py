@@ -45,9 +45,13 @@ class Stage:
         """Where to write this stage's own folder."""
         return self.staged(self.input(self.name))
 
+    @property
+    def unfinished(self) -> Path:
+        return PRIVATE / "unfinished" / self.title
+
     def staged(self, output: Path) -> Path:
         """The folder to write in place of `output`. It is moved there once the stage has succeeded."""
-        folder = PRIVATE / "unfinished" / self.title / output
+        folder = self.unfinished / output
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
@@ -117,28 +121,28 @@ def run_stage(name: str, fold: str) -> None:
     stage = Stage(name, fold, params.load(PARAMS))
     if name not in STAGES or (fold and fold not in stage.config.folds):
         raise CgdaError(f"There is no stage {stage.title}. `dvc stage list` shows them.")
-    unfinished = PRIVATE / "unfinished" / stage.title
     with FileLock(PRIVATE / "locks" / stage.title):
-        shutil.rmtree(unfinished, ignore_errors=True)
+        shutil.rmtree(stage.unfinished, ignore_errors=True)
         try:
-            _run(stage, unfinished)
+            _run(stage)
         finally:
-            shutil.rmtree(unfinished, ignore_errors=True)
+            shutil.rmtree(stage.unfinished, ignore_errors=True)
         shutil.rmtree(PRIVATE / "checkpoints" / stage.title, ignore_errors=True)
 
 
-def _run(stage: Stage, unfinished: Path) -> None:
+def _run(stage: Stage) -> None:
     if stage.plan["needed"]:
-        if stage.name not in ("plan", "files", "publish"):
+        if stage.name not in ("plan", "publish"):
             console.print(stage.title, style="bold")
         getattr(importlib.import_module(f"cgda.pipeline.stages.{STAGES[stage.name]}"), stage.name)(stage)
     # DVC reads the parameters again after the command, and would file this result under the new ones.
     if stage.own_params(stage.config) and stage.own_params(params.load(PARAMS)) != stage.own_params(stage.config):
         raise CgdaError(f"params.yaml was changed while {stage.title} ran. Run the same command again.")
     for output in stage.declared("outs", "metrics", "plots"):
-        if not (unfinished / output).exists() or _is_empty(unfinished / output):
-            write_json(unfinished / output / "unused.json", "params.yaml asks for nothing here")
-        _replace(unfinished / output, output)
+        written = stage.unfinished / output
+        if not written.exists() or _is_empty(written):
+            write_json(written / "unused.json", "params.yaml asks for nothing here")
+        _replace(written, output)
 
 
 def _is_empty(path: Path) -> bool:

@@ -20,7 +20,6 @@ from cgda.errors import CgdaError, explain
 from cgda.pipeline.layout import PRIVATE
 from cgda.storage import read_json, write_json
 
-LIGHT_STAGES = ("plan", "files")  # they run every time, and import nothing heavy
 POLL_SECONDS = 0.01
 # Otherwise glibc hands each step's activations back to the kernel, and faults them in again on the next.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
@@ -34,14 +33,13 @@ def run_for_dvc(name: str, fold: str) -> None:
     owner = psutil.Process().parent() if "DVC_STAGE" in os.environ else None
     if owner and owner.name().endswith(("sh", "cmd.exe")):
         owner = owner.parent()
-    if owner and name not in LIGHT_STAGES:
+    if owner and name != "plan":  # which runs every time, and imports nothing heavy
         return delegate(name, fold, owner)
     from cgda.pipeline.stage import run_stage
 
     if owner:
         _end_with(owner)
-        if name == "plan":  # a new run, whose code or environment may differ from a lingering worker's
-            shutil.rmtree(_mailbox(owner), ignore_errors=True)
+        shutil.rmtree(_mailbox(owner), ignore_errors=True)  # a lingering worker may have other code than this run
     return run_stage(name, fold)
 
 

@@ -3,7 +3,6 @@
 STAGES = {
     "plan": "plan",
     "source": "source",
-    "files": "files",
     "networks": "networks",
     "dataset": "dataset",
     "partition": "partition",

@@ -1,6 +1,7 @@
 """A small file for each stage: is it needed, which arms does it run, and a hash of the code that it imports.
 
-A stage depends on its file, so a change of `arms` or of the code reruns only the stages that it touches.
+A stage depends on its file, so a change of `arms` or of the code reruns only the stages that it touches. The users'
+files are hashed here too: this is the one stage that always runs, since DVC takes a second to record each.
 """
 
 import ast
@@ -15,9 +16,11 @@ from cgda.data.layout import root_of
 from cgda.errors import CgdaError
 from cgda.params import flatten
 from cgda.pipeline.cluster import cluster_address
-from cgda.pipeline.layout import OUTPUTS, PATH_KEYS, user_path
+from cgda.pipeline.layout import OUTPUTS, PATH_KEYS, WORK, user_path
+from cgda.pipeline.named_files import file_hashes
 from cgda.pipeline.stage import Stage
 from cgda.pipeline.stages import STAGES
+from cgda.pipeline.tracking.receipt import drop_stale_receipt
 from cgda.storage import digest, write_json
 
 PACKAGE = Path(cgda.__file__).parent
@@ -38,8 +41,7 @@ def plan(stage: Stage) -> None:
     if "cgda_iter2" in arms or config.sweeps.choose:
         arms.add("cgda")
     needed = needed_stages(config, arms)
-    for output in stage.declared("outs"):
-        name = output.stem
+    for name in STAGES.keys() - {"plan"}:
         own_arms = [arm for arm in ARMS if arm in arms and ARMS[arm].stage == name]
         entry = {"needed": needed.get(name, True), "arms": own_arms}
         if name == "synthetic":
@@ -50,7 +52,10 @@ def plan(stage: Stage) -> None:
             entry["losses"] = config.losses.model_dump()
         if entry["needed"]:
             entry["code"] = code_hash(f"cgda.pipeline.stages.{STAGES[name]}")
-        write_json(stage.out / output.name, entry)
+        write_json(stage.out / f"{name}.json", entry)
+    for name, value in file_hashes(config).items():
+        write_json(stage.staged(WORK / "files") / f"{name}.json", value)
+    drop_stale_receipt(config)
 
 
 def needed_stages(config: Config, arms: set[str]) -> dict[str, bool]:

@@ -8,7 +8,8 @@ from cgda.pipeline.records import Record, read_records
 from cgda.pipeline.stage import Stage
 from cgda.pipeline.stages import STAGES
 from cgda.pipeline.tracking import Tracker
-from cgda.storage import digest, read_json
+from cgda.pipeline.tracking.receipt import RECEIPT, store_state
+from cgda.storage import digest, read_json, write_json
 
 
 def publish(stage: Stage) -> None:
@@ -18,7 +19,9 @@ def publish(stage: Stage) -> None:
             # The page across folds is up to date only when every fold is.
             _publish(tracker, [REPORTS / fold / "report.html", *([] if stage.fold else [REPORTS / "index.html"])])
         if tracker.broken:
-            return
+            break
+    complete = not tracker.broken and not stage.fold
+    write_json(stage.staged(RECEIPT.parent) / RECEIPT.name, store_state(stage.config) if complete else None)
 
 
 def _publish(tracker: Tracker, pages: list[Path]) -> None:

@@ -34,10 +34,9 @@ class Tracker:
     def parent(self) -> Any:
         """The run of `mlflow run`, or else the one run for these parameters, files and code."""
         store, values = self.store, self.config.model_dump(mode="json")
-        state = [file.read_text() for stage in ("plan", "files") for file in sorted((WORK / stage).glob("*.json"))]
+        files = sorted({*WORK.glob("plan/*.json"), *WORK.glob("files/*.json")} - {WORK / "files" / "dataset.json"})
         # The dataset's content, in place of its files' times.
-        state.remove((WORK / "files" / "dataset.json").read_text())
-        state.append(recorded_hashes()[(WORK / "dataset").as_posix()])
+        state = [*(file.read_text() for file in files), recorded_hashes()[(WORK / "dataset").as_posix()]]
         tags = {"cgda.key": digest([self.fold, values, state]), "cgda.kind": "fold"}
         if store.launcher and store.launcher.data.params.get("fold") == self.fold:
             run = store.launcher.info.run_id

@@ -3,19 +3,17 @@
 import hashlib
 from pathlib import Path
 
+from cgda.config import Config
 from cgda.data.files import walk
 from cgda.data.layout import root_of
 from cgda.errors import CgdaError
-from cgda.pipeline.layout import dataset_path, detections_path, user_path
-from cgda.pipeline.stage import Stage
-from cgda.storage import digest, write_json
+from cgda.pipeline.layout import detections_path, user_path
+from cgda.storage import digest
 
 
-def files(stage: Stage) -> None:
-    config = stage.config
-    folders = [dataset_path(config), *([user_path(config.data.unlabelled)] if config.data.unlabelled else [])]
-    hashes = {
-        "dataset": [_listing(path) for path in folders],
+def file_hashes(config: Config) -> dict[str, object]:
+    return {
+        "dataset": [_listing(user_path(name)) for name in (config.data.path, config.data.unlabelled) if name],
         "corrections": [_content(user_path(file), "data.corrections") for file in config.data.corrections],
         "split": config.split.file and _content(user_path(config.split.file), "split.file"),
         "detector": _content(user_path(config.detector.model or "")),
@@ -23,8 +21,6 @@ def files(stage: Stage) -> None:
         "recommended_weights": _content(user_path(config.recommended.weights or "")),
         "detections": [_content(path) for fold in config.folds if (path := detections_path(config, fold))],
     }
-    for name, value in hashes.items():
-        write_json(stage.out / f"{name}.json", value)
 
 
 def _listing(path: Path) -> str:

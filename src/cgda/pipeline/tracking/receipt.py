@@ -1,0 +1,29 @@
+"""Knowing that MLflow is up to date without importing it, which takes seconds."""
+
+import os
+import socket
+from pathlib import Path
+
+from cgda.config import Config
+from cgda.pipeline.layout import WORK
+from cgda.pipeline.tracking.store import DATABASE
+from cgda.storage import digest, read_json
+
+RECEIPT = WORK / "publish" / "receipt.json"
+
+
+def store_state(config: Config) -> str | None:
+    """A hash that changes with the workspace's own database. None for any other store, which must be asked."""
+    if "MLFLOW_TRACKING_URI" in os.environ or not DATABASE.exists():
+        return None
+    status = DATABASE.stat()
+    choices = [os.environ.get(f"MLFLOW_{name}") for name in ("RUN_ID", "EXPERIMENT_NAME", "EXPERIMENT_ID")]
+    place = [socket.gethostname(), str(Path.cwd())]
+    return digest([status.st_size, status.st_mtime_ns, place, choices, config.model_dump(mode="json")])
+
+
+def drop_stale_receipt(config: Config) -> None:
+    """The receipt is the publish stage's output, so DVC runs that stage when it is gone."""
+    state = store_state(config)
+    if RECEIPT.exists() and (state is None or read_json(RECEIPT) != state):
+        RECEIPT.unlink()
