@@ -3,8 +3,6 @@
 The simulated crops take 1.8 GB of temporary disk space.
 """
 
-import os
-import sys
 import tempfile
 from itertools import islice
 from pathlib import Path
@@ -12,7 +10,7 @@ from types import SimpleNamespace
 
 import measuring
 
-from cgda.pipeline.worker import KEEP_FREED_MEMORY
+from cgda.allocator import keep_freed_memory
 
 LABELLED, UNLABELLED, SIZE = 170_000, 260_000, 64
 
@@ -52,8 +50,7 @@ def main():
     parser = measuring.parser(__doc__)
     parser.add_argument("--steps", type=int, default=2)
     options = parser.parse_args()
-    if not KEEP_FREED_MEMORY.keys() <= os.environ.keys():  # the allocator's settings in the pipeline
-        os.execve(sys.executable, sys.orig_argv, KEEP_FREED_MEMORY | os.environ)
+    keep_freed_memory()
     with tempfile.TemporaryDirectory() as folder:
         measuring.show(list(measure(Path(folder), options)), options.json)
 

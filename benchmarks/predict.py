@@ -21,8 +21,8 @@ from cgda.data.pools import CropSpec
 from cgda.training.backbones import Network
 from cgda.training.devices import resolve_device
 
-# Side, views and crops: the recommended recipe, and the thermal paper's network.
-CASES = {"resnet18": (64, 8, 2000), "vgg16_bn": (32, 1, 8000)}
+# Side, views and crops. `small` is the demo's network, ConvNeXt the recommended recipe's, VGG the thermal paper's.
+CASES = {"small": (32, 2, 30000), "convnext_atto": (96, 8, 2000), "resnet18": (64, 8, 2000), "vgg16_bn": (32, 1, 8000)}
 UNRESIZED = 32  # crops already of the network's size, on which the two must agree
 
 PLAIN = """
@@ -33,14 +33,22 @@ from torchvision import datasets, models, transforms
 
 model, folder, out, backbone, size, views, device = sys.argv[1:]
 if backbone == "resnet18":
-    body = models.resnet18()
+    body, width = models.resnet18(), 512
     body.fc = nn.Identity()
+elif backbone == "convnext_atto":
+    import timm
+    body, width = timm.create_model(backbone, num_classes=0), 320
+elif backbone == "small":
+    shapes = [(3, 16, 2), (16, 32, 1), (32, 64, 2), (64, 64, 2)]
+    blocks = [(nn.Conv2d(a, b, 3, stride, 1, bias=False), nn.BatchNorm2d(b), nn.ReLU()) for a, b, stride in shapes]
+    body, width = nn.Sequential(*sum(blocks, ()), nn.AdaptiveAvgPool2d(1), nn.Flatten()), 64
 else:
+    width = 512
     body = nn.Sequential(*models.vgg.make_layers(models.vgg.cfgs["D"], batch_norm=True), nn.Flatten())
     for layer in body:
         if isinstance(layer, nn.Conv2d):
             layer.bias = None
-network = nn.ModuleDict({"body": body, "head": nn.Linear(512, 2)}).eval().to(device)
+network = nn.ModuleDict({"body": body, "head": nn.Linear(width, 2)}).eval().to(device)
 network.load_state_dict(load_file(f"{model}/weights.safetensors"))
 steps = [transforms.Resize((int(size), int(size))), transforms.ToTensor(), transforms.Normalize([0.45], [0.25])]
 data = datasets.ImageFolder(folder, transforms.Compose(steps))

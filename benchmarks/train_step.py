@@ -10,6 +10,7 @@ import measuring
 import numpy as np
 from plain import LOSSES, plain_loop
 
+from cgda.allocator import keep_freed_memory
 from cgda.config import Losses, Training
 from cgda.data.pools import CropSpec, Pool
 from cgda.pipeline.executor import grouped
@@ -57,6 +58,7 @@ def main():
     parser.add_argument("--runs", type=int, default=1, help="in the sweep")
     options = parser.parse_args()
 
+    keep_freed_memory()  # as in the pipeline; the plain loop gains from it too
     device, job = resolve_device(options.device), random_job(options)
     groups = grouped([replace(job, seed=seed) for seed in range(options.runs)], device)
     steps = {"plain": plain_loop(job, device, options.workers)[0]}

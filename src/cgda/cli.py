@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from cgda.allocator import keep_freed_memory
 from cgda.errors import explain
 from cgda.shipping import DETECTOR_CONFIDENCE, Mode
 
@@ -121,6 +122,7 @@ def stage(name: str, fold: Annotated[str, Argument()] = "") -> None:
 
 
 def main() -> None:
+    keep_freed_memory()
     try:
         app()
     except Exception as error:

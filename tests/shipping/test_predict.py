@@ -8,6 +8,7 @@ from PIL import Image
 from shipping.sample_models import add_detector, lively, picture, reference, write
 
 from cgda.classifier import Classifier
+from cgda.data import ahead
 from cgda.errors import CgdaError
 from cgda.shipping.predict import predict
 
@@ -107,3 +108,17 @@ def test_nothing_readable_is_an_error(models, dataset, tmp_path):
     with pytest.raises(CgdaError, match="No image"):
         predict(models / "plain", dataset / "broken.png", tmp_path / "out.csv")
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_crops_read_in_processes_give_the_same_file_and_notes(models, tmp_path, capsys, monkeypatch):
+    for seed in range(150):
+        write(picture(seed, (20 + seed % 7, 30)), tmp_path / "crops" / f"{seed}.png")
+    (tmp_path / "crops" / "70.png").write_bytes(b"no image")
+    predict(models / "plain", tmp_path / "crops", tmp_path / "alone.csv")
+    said = capsys.readouterr().err
+    monkeypatch.setattr(ahead, "PROCESSES_PAY_FROM_FILES", 1)
+    predict(models / "plain", tmp_path / "crops", tmp_path / "forked.csv")
+    assert (tmp_path / "forked.csv").read_bytes() == (tmp_path / "alone.csv").read_bytes()
+    assert len(pd.read_csv(tmp_path / "forked.csv")) == 149
+    assert capsys.readouterr().err == said
+    assert "(1): 70.png" in said

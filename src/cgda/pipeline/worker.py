@@ -16,13 +16,12 @@ from typing import Any
 
 import psutil
 
+from cgda.allocator import keep_freed_memory
 from cgda.errors import CgdaError, explain
 from cgda.pipeline.layout import PRIVATE
 from cgda.storage import read_json, write_json
 
 POLL_SECONDS = 0.01
-# Otherwise glibc hands each step's activations back to the kernel, and faults them in again on the next.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 KILLED = (
     "The stage was killed, most likely for lack of memory. "
     "Lower its batch or size (train.batch, recommended.batch, detector.batch), then run the same command again."
@@ -49,7 +48,7 @@ def delegate(name: str, fold: str, owner: psutil.Process) -> None:
     if not (mailbox / "worker.json").exists():
         mailbox.mkdir(parents=True, exist_ok=True)
         command = [sys.executable, "-P", "-m", __name__, str(owner.pid)]
-        started = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=KEEP_FREED_MEMORY | os.environ)
+        started = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         write_json(mailbox / "worker.json", started.pid)
     pid = read_json(mailbox / "worker.json")
     write_json(mailbox / "request.json", [name, fold])
@@ -120,6 +119,7 @@ def _take(message: Path) -> Any:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     try:
         serve(psutil.Process(int(sys.argv[1])))
     except (KeyboardInterrupt, psutil.NoSuchProcess):

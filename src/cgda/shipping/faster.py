@@ -10,9 +10,10 @@ from torch.fx.experimental.optimization import fuse
 
 from cgda.classifier import Classifier
 
-# Lavin and Gray (2016): the matrices Bᵀ, G and Aᵀ of F(2, 3) and F(4, 3), by the side of a tile.
+# The matrices Bᵀ, G and Aᵀ by the side of a tile. 4 is F(4, 3) of Lavin and Gray (2016). 2 is for a map of one tile,
+# whose outer inputs are all padding, which leaves Karatsuba's three products.
 INPUT = {
-    2: [[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]],
+    2: [[0, 1, 1, 0], [0, 0, 1, 0], [0, 1, 0, 0]],
     4: [
         [4, 0, -5, 0, 1, 0],
         [0, -4, -4, 1, 1, 0],
@@ -23,11 +24,11 @@ INPUT = {
     ],
 }
 KERNEL = {
-    2: torch.tensor([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
+    2: torch.tensor([[0.0, 1, 0], [0, -1, 1], [1, -1, 0]]),
     4: torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
 }
 OUTPUT = {
-    2: [[1, 1, 1, 0], [0, 1, -1, -1]],
+    2: [[1, 1, 0], [1, 0, 1]],
     4: [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]],
 }
 # Outside these limits the transforms cost more than they save.
@@ -59,9 +60,10 @@ class Winograd(nn.Module):
         if side != width or side > LONGEST_SIDE or count < FEWEST_IMAGES:
             return self.direct(maps)
         tile = 2 if side <= 2 else 4
+        points = len(INPUT[tile])
         rows_in, columns_in, rows_out, columns_out = _transforms(side, tile)
         spread = (rows_in @ maps.permute(2, 3, 0, 1).reshape(side, -1)).unflatten(1, (side, -1))
-        spread = (columns_in @ spread).view(len(spread) // (tile + 2), (tile + 2) ** 2, -1, channels)
+        spread = (columns_in @ spread).view(len(spread) // points, points**2, -1, channels)
         products = maps.new_empty(*spread.shape[:3], self.direct.out_channels)
         for row_of_tiles, out in zip(spread, products, strict=True):
             torch.bmm(row_of_tiles, self._kernel(tile), out=out)
@@ -84,8 +86,8 @@ def _transforms(side: int, tile: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
     Rows are ordered by tile and columns by place in the tile, so that what shares a kernel lies together.
     """
-    tiles = -(-side // tile)
-    into, back = torch.zeros(tiles, tile + 2, tiles * tile + 2), torch.zeros(tiles * tile, tiles, tile + 2)
+    tiles, points = -(-side // tile), len(INPUT[tile])
+    into, back = torch.zeros(tiles, points, tiles * tile + 2), torch.zeros(tiles * tile, tiles, points)
     for position, start in enumerate(range(0, side, tile)):
         into[position, :, start : start + tile + 2] = torch.tensor(INPUT[tile])
         back[start : start + tile, position] = torch.tensor(OUTPUT[tile])

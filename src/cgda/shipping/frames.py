@@ -26,6 +26,7 @@ class Frame(NamedTuple):
     pixels: np.ndarray
     boxes: np.ndarray | None = None
     confidence: np.ndarray | None = None
+    crops: np.ndarray | None = None
 
 
 def with_detections(
@@ -53,15 +54,22 @@ def over_frames(
         size = min(size, CPU_VIEWS // description.views)
     cropped = ((frame, _crops(frame, spec)) for frame in frames)
     for group in _groups(cropped, lambda item: item[0].pixels.nbytes + item[1].nbytes):
-        crops = torch.cat([crops for _, crops in group])
+        crops = torch.from_numpy(np.concatenate([crops for _, crops in group]))
         batches = crops.split(size) if len(crops) else [crops.new_zeros(1, *spec.shape)]  # for the rows' width
-        results = torch.cat([function(batch.to(device)) for batch in batches])[: len(crops)].cpu()
-        for (frame, _), rows in zip(group, results.split([len(crops) for _, crops in group]), strict=True):
-            yield frame, rows.numpy()
+        results = torch.cat([function(batch.to(device)) for batch in batches])[: len(crops)].cpu().numpy()
+        ends = np.cumsum([len(crops) for _, crops in group])
+        yield from zip((frame for frame, _ in group), np.split(results, ends[:-1]), strict=True)
 
 
-def _crops(frame: Frame, spec: CropSpec) -> Tensor:
-    return cut(as_tensor(frame.pixels), torch.from_numpy(frame.boxes), spec)
+def with_crops(frame: Frame, spec: CropSpec) -> Frame:
+    """For a reader that has a thread or process to spare for cutting."""
+    return frame._replace(crops=_crops(frame, spec))
+
+
+def _crops(frame: Frame, spec: CropSpec) -> np.ndarray:
+    if frame.crops is not None:
+        return frame.crops
+    return cut(as_tensor(frame.pixels), torch.from_numpy(frame.boxes), spec).numpy()
 
 
 def _groups(items: Iterable[Item], weigh: Callable[[Item], int]) -> Iterator[list[Item]]:

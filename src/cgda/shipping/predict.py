@@ -14,7 +14,7 @@ from cgda.data.tables import write_csv
 from cgda.errors import CgdaError
 from cgda.progress import console, progress
 from cgda.shipping import DETECTOR_CONFIDENCE, Mode
-from cgda.shipping.frames import Frame
+from cgda.shipping.frames import Frame, with_crops
 from cgda.shipping.inputs import as_boxes, doubt
 from cgda.shipping.model import Model, load
 from cgda.shipping.outputs import is_inside, refuse_overwriting
@@ -78,25 +78,27 @@ def predict(
 
 
 def _read(source: Source, mode: Mode, model: Model, frame_side: float | None) -> Iterator[Frame]:
-    def attempt(file: Path) -> np.ndarray | str:
+    def attempt(file: Path) -> Frame | str:
         try:
-            return decode(file)
+            pixels = decode(file)
         except CgdaError as error:
             return str(error).removeprefix(f"{file}: ")
+        frame = Frame(names[file], pixels, source.boxes.get(names[file]))
+        return with_crops(frame._replace(boxes=as_boxes(None, pixels)), model.spec) if mode == "crops" else frame
 
-    decoded = read_ahead(attempt, [source.root / image for image in source.images])
-    for name, pixels in zip(source.images, decoded, strict=True):
-        if isinstance(pixels, str):
-            source.notes.append((name, f"left out: {pixels}"))
+    names = {source.root / image: image for image in source.images}
+    for name, frame in zip(names.values(), read_ahead(attempt, list(names), may_fork=True), strict=True):
+        if isinstance(frame, str):
+            source.notes.append((name, f"left out: {frame}"))
             continue
         if mode == "boxes" and name not in source.boxes and not model.detector:
             source.notes.append((name, "left out: it has no annotations, and the model has no detector"))
             continue
-        if reason := doubt(pixels, model.spec):
+        if reason := doubt(frame.pixels, model.spec):
             source.notes.append((name, reason))
-        if frame_side and max(pixels.shape[:2]) >= frame_side:
+        if frame_side and max(frame.pixels.shape[:2]) >= frame_side:
             source.notes.append((name, "classified whole, although it is as large as a frame"))
-        yield Frame(name, pixels, as_boxes(None, pixels) if mode == "crops" else source.boxes.get(name))
+        yield frame
 
 
 def _check_outputs(folder: Path, path: Path, source: Source, out: Path, pictures: Path | None) -> None:
