@@ -185,6 +185,13 @@ def test_yolo_lines(tmp_path):
             ["test", *["train"] * 2],
         ),
         (["train/bus/1.png", "train/train/1.png"], ["bus", "train"], ["train", "train"]),
+        (
+            ["seg_pred/seg_pred/1.png", "seg_test/seg_test/bus/1.png", "seg_train/seg_train/car/1.png"],
+            ["bus", "car"],
+            ["", "test", "train"],
+        ),
+        (["My Test/1.png", "My Train/bus/1.png"], ["bus"], ["test", "train"]),
+        (["blood_test/1.png", "freight_train/1.png"], ["blood_test", "freight_train"], ["", ""]),
         (["frames/1.png"], [], [""]),
     ],
 )

@@ -54,8 +54,13 @@ def split_of_folder(path: str) -> str:
 
 def split_of_file(path: str) -> str:
     """The split of a file that annotates many images, such as instances_val2017.json or train/labels.csv."""
-    named = {SPLIT_WORDS[word] for word in re.findall("[a-z]+", fold(stem(path))) if word in SPLIT_WORDS}
-    return split_of_folder(path) or (named.pop() if len(named) == 1 else "")
+    return split_of_folder(path) or split_in_words(stem(path))
+
+
+def split_in_words(name: str) -> str:
+    """The one split among the words of a name, or ""."""
+    named = {SPLIT_WORDS[word] for word in re.findall("[a-z]+", fold(name)) if word in SPLIT_WORDS}
+    return named.pop() if len(named) == 1 else ""
 
 
 def is_unlabelled(path: str) -> bool:

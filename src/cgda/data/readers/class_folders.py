@@ -41,7 +41,17 @@ def _routes(images: list[str]) -> dict[str, list[str]]:
     for route in routes.values():
         if len(route) > 1 and route[0] not in branching:
             del route[0]
-    return routes
+    return _with_plain_splits(routes)
+
+
+def _with_plain_splits(routes: dict[str, list[str]]) -> dict[str, list[str]]:
+    """seg_train/ beside seg_test/ are splits, if no other folder has classes. A flat seg_pred/ is then no class."""
+    splits = {route[0]: layout.split_in_words(route[0]) for route in routes.values() if route}
+    deep = {splits[route[0]] for route in routes.values() if len(route) > 1}
+    unusual = any(split and not layout.split_named(name) for name, split in splits.items())
+    if not (unusual and "train" in deep and all(deep) and {"val", "test"} & {*splits.values()}):
+        return routes
+    return {folder: [splits[route[0]], *route[1:]] for folder, route in routes.items() if route and splits[route[0]]}
 
 
 def _place(route: list[str], train_is_class: bool) -> tuple[str, str]:
