@@ -17,18 +17,19 @@ from cgda.pipeline.frames import Frames
 from cgda.pipeline.stage import Stage
 from cgda.pipeline.stages.dataset import dataset
 from cgda.pipeline.suggestions import suggest
-from cgda.selection.suggest import rank_frames
+from cgda.selection.suggest import Candidates, rank_frames
 
 
-def ranked(first_class, confidence=None, frames=None, features=None):
+def ranked(first_class, confidence=None, frames=None, features=None, labelled=()):
     count, first_class = len(first_class), np.array(first_class)
-    return rank_frames(
-        np.column_stack([first_class, 1 - first_class]),
-        np.eye(count) if features is None else np.array(features, float),
-        np.array(confidence or [0.9] * count),
+    features = np.eye(count) if features is None else np.array(features, float)
+    crops = Candidates(
         np.array(frames or range(count)),
-        count,
+        np.array(confidence or [0.9] * count),
+        np.column_stack([first_class, 1 - first_class]),
+        features,
     )
+    return rank_frames(crops, features[list(labelled)], count)
 
 
 def test_uncertain_frames_come_first():
@@ -39,23 +40,32 @@ def test_a_rare_class_comes_before_a_common_one():
     assert ranked([0.9] * 5 + [0.1])[0] == 5
 
 
-def test_much_clutter_does_not_outweigh_one_object():
-    assert ranked([0.5] * 20 + [0.9], [0.05] * 20 + [0.8], [0] * 20 + [1])[0] == 1
+def test_a_confident_detection_comes_before_a_few_doubtful_scraps_of_clutter():
+    assert ranked([0.5] * 4 + [0.9], [0.05] * 4 + [0.8], [0] * 4 + [1])[0] == 1
 
 
-def test_a_crowd_of_sure_objects_does_not_outweigh_one_doubtful_object():
-    assert ranked([0.99, 0.01] * 10 + [0.5], frames=[0] * 20 + [1])[0] == 1
+def test_a_doubtful_kind_that_is_common_comes_before_an_oddity():
+    assert ranked([0.5] + [0.7] * 4 + [0.3] * 4, features=np.eye(3)[[0] + [1] * 4 + [2] * 4])[:3].index(0) == 2
+
+
+def test_a_crowd_of_copies_offers_no_more_than_one_of_them():
+    assert ranked([0.5] * 9, frames=[0] * 6 + [1, 1, 2], features=np.eye(3)[[0] * 7 + [1, 2]]) == [1, 2, 0]
 
 
 def test_a_copy_of_a_chosen_frame_goes_last():
     assert ranked([0.5, 0.5, 0.8], features=[[1, 0], [1, 0], [0, 1]]) == [0, 2, 1]
 
 
+def test_what_the_labels_already_cover_goes_last():
+    assert ranked([0.99, 0.01, 0.5], labelled=[2])[-1] == 2
+
+
 @given(st.integers(0, 30), st.integers(1, 12), st.integers(0, 99))
 def test_fewer_suggestions_are_a_prefix_of_all_the_frames(crops, count, seed):
     random = np.random.default_rng(seed)
     frames = random.integers(0, 9, crops) * 3
-    rows = random.dirichlet([0.1] * 3, crops), random.normal(size=(crops, 4)), random.random(crops).round(1), frames
+    seen = random.random(crops).round(1), random.dirichlet([0.1] * 3, crops), random.normal(size=(crops, 4))
+    rows = Candidates(frames, *seen), random.normal(size=(seed % 3, 4))
     everything = rank_frames(*rows, 99)
     assert sorted(everything) == sorted(set(frames))
     assert rank_frames(*rows, count) == everything[:count]
@@ -81,6 +91,8 @@ def workspace(tmp_path, monkeypatch):
     frames.save(Path("work/dataset"))
     unlabelled = frames.table[frames.table.image != "known.png"]
     replace(frames, table=unlabelled, boxes=frames.boxes[:0]).save(Path("work/partition/main/unlabelled"))
+    replace(frames, table=frames.table.drop(unlabelled.index)).save(Path("work/partition/main/labelled"))
+    replace(frames, table=frames.table[:0], boxes=frames.boxes[:0]).save(Path("work/partition/main/reference"))
     found = [
         (name, 4.0, 6.0, 30.0, 26.0, 0.9) for name in ("known.png", "a.png", "<unlabelled>/a.png", "<unlabelled>/b.png")
     ]

@@ -20,7 +20,7 @@ from cgda.errors import CgdaError
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import EXTRA, MODELS, PARAMS, WORK, user_path
 from cgda.progress import progress
-from cgda.selection.suggest import rank_frames
+from cgda.selection.suggest import Candidates, rank_frames
 from cgda.shipping import DETECTOR_CONFIDENCE
 from cgda.shipping.frames import Frame, over_frames
 from cgda.shipping.model import Model, load
@@ -29,6 +29,7 @@ from cgda.storage import write_json
 
 SAME_OBJECT_IOU = 0.5
 FAINT = 0.1
+LABELLED_CROPS = 5000  # enough to show what the labels already cover
 
 
 def suggest(
@@ -44,9 +45,9 @@ def suggest(
         root = frames.path("", config)
         _check_output(file, root, config)
         crops = _candidates(frames, fold, confidence)
-        probabilities, features = _look(model, frames, crops, config)
+        seen = Candidates(crops.frame.to_numpy(), crops.confidence.to_numpy(), *_look(model, frames, crops, config))
         names = frames.table.image.tolist()
-        ranked = rank_frames(probabilities, features, crops.confidence.to_numpy(), crops.frame.to_numpy(), count)
+        ranked = rank_frames(seen, _look(model, frames, _labelled(fold), config)[1], count)
         ranked += frames.table.index.difference(ranked)[: count - len(ranked)].tolist()  # those with no detection
 
         shown = crops[crops.frame.isin(ranked) & crops.drawn & (crops.confidence >= confidence)]
@@ -98,6 +99,11 @@ def _candidates(frames: Frames, fold: str, confidence: float) -> pd.DataFrame:
     groups = found.groupby("frame").indices.values()
     kept = [rows[nms(values[rows, :4], values[rows, 4], SAME_OBJECT_IOU).numpy()] for rows in groups]
     return found.iloc[np.concatenate(kept)].assign(drawn=True)
+
+
+def _labelled(fold: str) -> pd.DataFrame:
+    boxes = pd.concat([Frames.load(WORK / "partition" / fold / role).boxes for role in ("labelled", "reference")])
+    return boxes.sample(min(len(boxes), LABELLED_CROPS), random_state=0)
 
 
 def _look(model: Model, frames: Frames, crops: pd.DataFrame, config: Config) -> list[np.ndarray]:

@@ -1,37 +1,60 @@
-"""Which frames to label next: those whose objects are uncertain, rare, and unlike the ones already chosen."""
+"""Which frames to label next: those whose objects resemble the most doubtful ones that no label covers yet."""
+
+import heapq
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import entr
 
 SURE_WORTH = 0.25  # of a crop that the model is sure about, against one it cannot tell; it may be sure and wrong
+TARGETS = 2000  # crops drawn to stand for the whole pool
 
 
-def rank_frames(
-    probabilities: np.ndarray, features: np.ndarray, confidence: np.ndarray, frames: np.ndarray, count: int
-) -> list[int]:
-    """At most `count` frame ids, best first, from a row for each detection.
+class Candidates(NamedTuple):
+    """A row for each detection in the unlabelled frames."""
 
-    Greedy coverage: take the frame with the most valuable crop, then discount every crop that resembles its own.
-    Summing a frame's crops instead picks crowded scenes, whose like objects then swamp the training set.
+    frames: np.ndarray
+    confidence: np.ndarray
+    probabilities: np.ndarray
+    features: np.ndarray
+
+
+def rank_frames(crops: Candidates, labelled_features: np.ndarray, count: int) -> list[int]:
+    """At most `count` frame ids, best first: uncertainty herding (Bae et al., 2025), a frame at a time.
+
+    Taking the most uncertain crops themselves picks oddities, which teach little about the rest.
     """
-    if not len(frames):
+    if not len(crops.frames):
         return []
-    ids, members = np.unique(frames, return_inverse=True)
-    # Most weak detections are clutter, on which a classifier is at its least sure. Squaring keeps many of them
-    # from outweighing one real object.
-    trust = (confidence / max(confidence.max(), 1e-9)) ** 2 + 1e-9
-    worth, directions = trust * _worth(probabilities, trust), _directions(features, trust)
-    novelty = np.ones(len(frames))
-    chosen: list[int] = []
-    for _ in range(min(count, len(ids))):
-        gains = np.zeros(len(ids))
-        np.maximum.at(gains, members, worth * novelty)
-        gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        for crop in np.flatnonzero(members == chosen[-1]):
-            likeness = (directions @ directions[crop]).clip(0, 1) ** 2
-            novelty = np.minimum(novelty, 1 - likeness * np.minimum(1, trust[crop] / trust))  # clutter covers little
-    return ids[chosen].tolist()
+    trust = (crops.confidence / max(crops.confidence.max(), 1e-9) + 1e-9).astype(np.float32)  # weak ones are clutter
+    worth = trust * _worth(crops.probabilities.astype(np.float64), trust)
+    drawn = np.random.default_rng(0).multinomial(TARGETS, worth / worth.sum())
+    targets, centre = np.flatnonzero(drawn), trust / trust.sum() @ crops.features
+    directions = _unit(crops.features[targets] - centre)
+
+    def likeness(features: np.ndarray) -> np.ndarray:
+        return (_unit(features - centre) @ directions.T).clip(0, 1) ** 2
+
+    offers = {
+        frame: (likeness(crops.features[rows]) * np.minimum(1, trust[rows, None] / trust[targets])).max(0)
+        for frame, rows in pd.Series(crops.frames).groupby(crops.frames).indices.items()
+    }
+    return _cover(offers, likeness(labelled_features).max(0, initial=0), drawn[targets], count)
+
+
+def _cover(offers: dict[int, np.ndarray], covered: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+    """Greedily, the frames that raise `covered` most. Gains only fall, so a stale one is an upper bound."""
+    queue, chosen = sorted((-np.inf, int(frame)) for frame in offers), list[int]()
+    while queue and len(chosen) < count:
+        _, frame = heapq.heappop(queue)
+        entry = (-((offers[frame] - covered).clip(min=0) @ weights), frame)
+        if queue and queue[0] < entry:
+            heapq.heappush(queue, entry)
+        else:
+            chosen.append(frame)
+            covered = np.maximum(covered, offers[frame])
+    return chosen
 
 
 def _worth(probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:
@@ -42,6 +65,5 @@ def _worth(probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:
     return (SURE_WORTH + (1 - SURE_WORTH) * uncertainty) * (probabilities @ (1 / shares))
 
 
-def _directions(features: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    centred = features - (trust / trust.sum()).astype(features.dtype) @ features
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
+def _unit(features: np.ndarray) -> np.ndarray:
+    return features / np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-9)
