@@ -59,7 +59,7 @@ train:
   weights: null                   # pretrained weights of a timm backbone: a file or a hub name; null: from scratch
   steps: 200                      # optimiser steps
   batch: 32                       # labelled crops per step, and as many unlabelled
-  optimiser: sgd                  # sgd (momentum 0.9) or adamw
+  optimiser: sgd                  # sgd or nesterov, with momentum 0.9, or adamw
   lr: 0.03                        # learning rate; a cosine takes it to a hundredth
   warmup: 0.0                     # share of the steps over which it first rises
   weight_decay: 0.0005            # weight decay
@@ -112,7 +112,7 @@ recommended:
   weights: null                   # pretrained weights of a timm backbone: a file or a hub name; null: from scratch
   steps: 500                      # optimiser steps
   batch: 32                       # labelled crops per step, and as many unlabelled
-  optimiser: adamw                # sgd (momentum 0.9) or adamw
+  optimiser: adamw                # sgd or nesterov, with momentum 0.9, or adamw
   lr: 0.005                       # learning rate; a cosine takes it to a hundredth
   warmup: 0.1                     # share of the steps over which it first rises
   weight_decay: 0.05              # weight decay

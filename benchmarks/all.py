@@ -21,7 +21,7 @@ ROWS = {
     "fixmatch": ("train_step.py --method fixmatch", "--batch 16 --steps 1"),
     "sweep": ("train_step.py --runs 8", "--backbone small --batch 32 --steps 10"),
     "semilearn": ("peers.py --steps 313 --seeds 1", "--batch 16 --steps 4"),
-    "accuracy": ("peers.py", "--backbone small --batch 16 --steps 200 --seeds 2"),
+    "accuracy": ("peers.py", "--backbone small --batch 16 --steps 800 --seeds 3"),
     "fold": ("fold.py", None),
     "stages": ("fold.py --little-training --commands", ""),
     "stages10": ("fold.py --little-training --scale 10", ""),

@@ -50,6 +50,7 @@ def main():
     parser.set_defaults(backbone="wrn28_2")
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--optimiser", choices=("nesterov", "sgd"), default="nesterov", help="semilearn has the first")
     parser.add_argument("--semilearn", type=Path, help="the folder that it is installed in; without it, it is left out")
     options = parser.parse_args()
 
@@ -59,8 +60,12 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         crops = scenes.crops(Path(folder), LABELLED + UNLABELLED + TEST, options.size)
     labelled, unlabelled, test = crops[:LABELLED], crops[LABELLED:-TEST], crops[-TEST:]
-    training = Training(backbone=options.backbone, batch=options.batch, steps=options.steps)
-    settings = {name: getattr(options, name) for name in ("backbone", "batch", "steps", "workers", "compile")}
+    training = Training(
+        backbone=options.backbone, batch=options.batch, steps=options.steps, optimiser=options.optimiser
+    )
+    settings = {
+        name: getattr(options, name) for name in ("backbone", "batch", "steps", "optimiser", "workers", "compile")
+    }
     for method in LOSSES:
         jobs = [
             Job(method, training, Losses(), seed, labelled, unlabelled, labelled, options.compile)

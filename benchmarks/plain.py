@@ -85,7 +85,8 @@ def plain_loop(job, device, workers):
     labelled, unlabelled = batches(job.labelled, weak), batches(job.unlabelled, weak, second)
     network = PlainNetwork(job).to(device)
     average = copy.deepcopy(network).eval()
-    optimiser = torch.optim.SGD(network.parameters(), training.lr, momentum=0.9, weight_decay=training.weight_decay)
+    settings = {"momentum": 0.9, "nesterov": training.optimiser == "nesterov", "weight_decay": training.weight_decay}
+    optimiser = torch.optim.SGD(network.parameters(), training.lr, **settings)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, training.steps, training.lr / 100)
 
     def step():

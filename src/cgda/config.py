@@ -95,7 +95,7 @@ class Training(Section):
     weights: str | None = key(None, "pretrained weights of a timm backbone: a file or a hub name; null: from scratch")
     steps: Count = key(1500, "optimiser steps")
     batch: Batch = key(64, "labelled crops per step, and as many unlabelled")
-    optimiser: Literal["sgd", "adamw"] = key("sgd", "sgd (momentum 0.9) or adamw")
+    optimiser: Literal["sgd", "nesterov", "adamw"] = key("sgd", "sgd or nesterov, with momentum 0.9, or adamw")
     lr: Positive = key(0.03, "learning rate; a cosine takes it to a hundredth")
     warmup: Share = key(0.0, "share of the steps over which it first rises")
     weight_decay: Weight = key(5e-4, "weight decay")

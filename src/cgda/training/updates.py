@@ -20,9 +20,9 @@ def make_optimiser(name: str, paces: Mapping[nn.Module, float], weight_decay: fl
         for module, pace in paces.items()
     ]
     options |= {"weight_decay": weight_decay, "fused": True}
-    if name == "sgd":
-        return torch.optim.SGD(parameters, momentum=0.9, **options)
-    return torch.optim.AdamW(parameters, capturable=device.type == "cuda", **options)
+    if name == "adamw":
+        return torch.optim.AdamW(parameters, capturable=device.type == "cuda", **options)
+    return torch.optim.SGD(parameters, momentum=0.9, nesterov=name == "nesterov", **options)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, lr: Tensor) -> None:
