@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import measuring
 
-from cgda.allocator import keep_freed_memory
+from cgda.memory import keep_freed_memory
 
 LABELLED, UNLABELLED, SIZE = 170_000, 260_000, 64
 

@@ -10,9 +10,9 @@ import measuring
 import numpy as np
 from plain import LOSSES, plain_loop
 
-from cgda.allocator import keep_freed_memory
 from cgda.config import Losses, Training
 from cgda.data.pools import CropSpec, Pool
+from cgda.memory import keep_freed_memory
 from cgda.pipeline.executor import grouped
 from cgda.training.devices import has_bf16, resolve_device
 from cgda.training.jobs import ClassifierLearner, Job

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cgda.allocator import keep_freed_memory
 from cgda.errors import explain
+from cgda.memory import collect_rarely, keep_freed_memory
 from cgda.shipping import DETECTOR_CONFIDENCE, Mode
 
 app = typer.Typer(
@@ -123,6 +123,7 @@ def stage(name: str, fold: Annotated[str, Argument()] = "") -> None:
 
 def main() -> None:
     keep_freed_memory()
+    collect_rarely()
     try:
         app()
     except Exception as error:

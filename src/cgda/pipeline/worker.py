@@ -16,8 +16,8 @@ from typing import Any
 
 import psutil
 
-from cgda.allocator import keep_freed_memory
 from cgda.errors import CgdaError, explain
+from cgda.memory import keep_freed_memory
 from cgda.pipeline.layout import PRIVATE
 from cgda.storage import read_json, write_json
 
