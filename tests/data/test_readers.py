@@ -192,6 +192,9 @@ def test_yolo_lines(tmp_path):
         ),
         (["My Test/1.png", "My Train/bus/1.png"], ["bus"], ["test", "train"]),
         (["blood_test/1.png", "freight_train/1.png"], ["blood_test", "freight_train"], ["", ""]),
+        (["blood_test/val/1.png", "freight_train/train/1.png"], ["blood_test", "freight_train"], ["val", "train"]),
+        (["crash_test/1.png", "freight_train/day/1.png"], ["crash_test", "freight_train"], ["", ""]),
+        (["seg_test/test/bus/1.png", "seg_train/train/car/1.png"], ["bus", "car"], ["test", "train"]),
         (["frames/1.png"], [], [""]),
     ],
 )

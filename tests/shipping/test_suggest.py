@@ -53,7 +53,21 @@ def test_a_crowd_of_copies_offers_no_more_than_one_of_them():
 
 
 def test_a_copy_of_a_chosen_frame_goes_last():
-    assert ranked([0.5, 0.5, 0.8], features=[[1, 0], [1, 0], [0, 1]]) == [0, 2, 1]
+    assert ranked([0.5, 0.5, 0.8], features=[[1, 0], [1, 0], [0, 1]])[1] == 2
+
+
+def test_of_two_like_crops_the_confident_one_covers_both():
+    for confidence in ([0.2, 0.9], [0.9, 0.2]):
+        order = ranked([0.5] * 3, [*confidence, 0.5], features=[[1, 0], [1, 0], [0, 1]])
+        assert order[0] == np.argmax(confidence)
+
+
+def test_what_all_crops_share_makes_none_alike():
+    assert ranked([0.5, 0.5, 0.8], features=[[9, 1], [9, 1], [9, -1]], labelled=[0])[0] == 2
+
+
+def test_frames_that_add_nothing_are_not_taken_in_the_files_order():
+    assert max(ranked([0.5] * 100, features=np.ones((100, 2)))[:10]) > 50
 
 
 def test_what_the_labels_already_cover_goes_last():
@@ -125,6 +139,15 @@ def test_without_detections_whole_frames_are_ranked_and_no_box_is_made_up(worksp
     suggest(workspace, 2, Path("next.json"))
     document = json.loads(Path("next.json").read_bytes())
     assert (len(document["images"]), document["annotations"]) == (2, [])
+
+
+def test_a_frame_like_a_labelled_one_is_suggested_after_the_others(workspace):
+    unlabelled, folder = Frames.load(Path("work/partition/main/unlabelled")), Path("work/partition/main/labelled")
+    for name in ("a.png", "<unlabelled>/a.png"):
+        box = pd.DataFrame([(name, 4.0, 6.0, 30.0, 26.0)], columns=["image", *CORNERS])
+        replace(unlabelled, boxes=box).save(folder)
+        suggest(workspace, 3, Path("next.json"))
+        assert json.loads(Path("next.json").read_bytes())["images"][2]["file_name"] == name
 
 
 def test_wrong_folds_and_places_are_refused(workspace):

@@ -12,8 +12,9 @@ from cgda.data.pools import CropSpec
 from cgda.errors import CgdaError
 from cgda.experiment import synthesise, synthesise_labelled
 from cgda.generators import GENERATORS, fit_generator, new_generator
-from cgda.training.backbones import BACKBONES, Network
+from cgda.training.backbones import BACKBONES, InMemoryOrder, Network, timm_backbone
 from cgda.training.pretrained import pretrained_body
+from cgda.training.updates import descend, make_optimiser
 
 
 def spec(channels=1, size=32):
@@ -85,3 +86,22 @@ def test_samples_keep_their_class_and_fine_tuning_moves_them_to_the_hard_set(kin
     assert np.mean(is_lying(labelled) == labelled.labels) > 0.95
     fit_generator(model, pool[pool.labels == 1], 60, settings, CPU)
     assert lying_share() > 0.95
+
+
+def test_convnext_computes_what_timm_does():
+    ours, theirs = timm_backbone("convnext_atto", 1, 32), timm.create_model("convnext_atto", num_classes=0, in_chans=1)
+    for name, parameter in ours.named_parameters():
+        if name.endswith("gamma"):  # starts so small that the blocks would not show
+            torch.nn.init.ones_(parameter)
+    theirs.load_state_dict(ours.state_dict())
+    images = torch.rand(2, 1, 32, 64)
+    assert any(isinstance(layer, InMemoryOrder) for layer in ours.modules())
+    torch.testing.assert_close(ours(images), theirs(images), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "moved"), [("sgd", 1), ("nesterov", 1.9)])
+def test_nesterov_steps_ahead_by_its_momentum(name, moved):
+    layer = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(layer.weight)
+    descend(make_optimiser(name, {layer: 1}), layer.weight.sum(), torch.tensor(1.0))
+    assert layer.weight.item() == pytest.approx(-moved)

@@ -57,9 +57,13 @@ def split_of_file(path: str) -> str:
     return split_of_folder(path) or split_in_words(stem(path))
 
 
+def words(name: str) -> list[str]:
+    return re.findall("[a-z]+", fold(name))
+
+
 def split_in_words(name: str) -> str:
     """The one split among the words of a name, or ""."""
-    named = {SPLIT_WORDS[word] for word in re.findall("[a-z]+", fold(name)) if word in SPLIT_WORDS}
+    named = {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}
     return named.pop() if len(named) == 1 else ""
 
 

@@ -93,7 +93,7 @@ def _candidates(frames: Frames, fold: str, confidence: float) -> pd.DataFrame:
         return table.assign(
             xmin=0, ymin=0, xmax=table.width, ymax=table.height, confidence=1.0, drawn=frames.whole_images
         )
-    # Most detections are so faint that they would add a hundredth of an object's worth.
+    # Most detections are so faint that they would add under a tenth of an object's worth.
     found = found[found.confidence >= min(confidence, FAINT * found.confidence.max())]
     values = torch.tensor(found[[*CORNERS, "confidence"]].to_numpy(float))
     groups = found.groupby("frame").indices.values()

@@ -45,10 +45,11 @@ def rank_frames(crops: Candidates, labelled_features: np.ndarray, count: int) ->
 
 def _cover(offers: dict[int, np.ndarray], covered: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
     """Greedily, the frames that raise `covered` most. Gains only fall, so a stale one is an upper bound."""
-    queue, chosen = sorted((-np.inf, int(frame)) for frame in offers), list[int]()
+    shuffled = np.random.default_rng(0).permutation(list(offers)).tolist()  # ties must not follow the files' order
+    queue, chosen = [(-np.inf, tie, frame) for tie, frame in enumerate(shuffled)], list[int]()
     while queue and len(chosen) < count:
-        _, frame = heapq.heappop(queue)
-        entry = (-((offers[frame] - covered).clip(min=0) @ weights), frame)
+        _, tie, frame = heapq.heappop(queue)
+        entry = (-((offers[frame] - covered).clip(min=0) @ weights), tie, frame)
         if queue and queue[0] < entry:
             heapq.heappush(queue, entry)
         else:

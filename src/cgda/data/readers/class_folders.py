@@ -7,7 +7,7 @@ from cgda.data.readers.records import Box, Record, Source
 
 
 def read(source: Source) -> list[Record]:
-    routes = _routes(source.images)
+    routes = _with_plain_splits(source, _routes(source.images))
     # "train" is also a vehicle: it is a class when it holds images itself, beside other classes.
     outermost = {route[0] for route in routes.values() if route}
     train_is_class = not all(map(layout.split_named, outermost)) and not any(
@@ -41,17 +41,26 @@ def _routes(images: list[str]) -> dict[str, list[str]]:
     for route in routes.values():
         if len(route) > 1 and route[0] not in branching:
             del route[0]
-    return _with_plain_splits(routes)
+    return routes
 
 
-def _with_plain_splits(routes: dict[str, list[str]]) -> dict[str, list[str]]:
-    """seg_train/ beside seg_test/ are splits, if no other folder has classes. A flat seg_pred/ is then no class."""
-    splits = {route[0]: layout.split_in_words(route[0]) for route in routes.values() if route}
-    deep = {splits[route[0]] for route in routes.values() if len(route) > 1}
-    unusual = any(split and not layout.split_named(name) for name, split in splits.items())
-    if not (unusual and "train" in deep and all(deep) and {"val", "test"} & {*splits.values()}):
+def _with_plain_splits(source: Source, routes: dict[str, list[str]]) -> dict[str, list[str]]:
+    """seg_train/ and seg_test/ are splits, since only that word tells them apart. seg_pred/ is then no class."""
+    outermost = {route[0] for route in routes.values() if route}
+    splits = {name: split for name in outermost if (split := layout.split_in_words(name))}
+    rests = {tuple(word for word in layout.words(name) if word not in layout.SPLIT_WORDS) for name in splits}
+    inner = {route[1] for route in routes.values() if len(route) > 1 and splits.get(route[0]) == "train"}
+    holds_classes = inner and len({*map(layout.split_named, inner)} - {""}) < 2
+    if not holds_classes or len(rests) > 1 or len({*splits.values()}) < 2 or all(map(layout.split_named, splits)):
         return routes
-    return {folder: [splits[route[0]], *route[1:]] for folder, route in routes.items() if route and splits[route[0]]}
+    for name in sorted(outermost - splits.keys()):
+        source.note(name, "lies beside the split folders, so its images are read as unlabelled.")
+    plain = {}
+    for folder, route in routes.items():
+        if route and (split := splits.get(route[0])):
+            repeated = len(route) > 2 and layout.split_named(route[1]) == split
+            plain[folder] = [split, *route[2 if repeated else 1 :]]
+    return plain
 
 
 def _place(route: list[str], train_is_class: bool) -> tuple[str, str]:
