@@ -453,4 +453,4 @@ stages:
     cmd: python -P -m cgda stage publish
     deps: [work/plan, work/files, reports]
     outs:
-      - work/publish/receipt.json: {cache: false}
+      - work/publish/receipt.json: {cache: false, persist: true}  # persist keeps it out of the run cache
