@@ -29,7 +29,7 @@ TINY = {
     "recommended.size": 16,
 }
 GUARD = """
-import os, sys
+import os, re, sys, time
 
 def refuse(event, arguments):
     if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo") or event.startswith("socket.gethostby"):
@@ -37,7 +37,14 @@ def refuse(event, arguments):
             print(event, arguments, file=log)
         raise OSError("refused by the guard")
 
+def pause(event, arguments):
+    if event == "open" and re.search(os.environ["PAUSE_AT_FILE"], str(arguments[0])):
+        print("paused", file=sys.stderr, flush=True)
+        time.sleep(600)
+
 sys.addaudithook(refuse)
+if "PAUSE_AT_FILE" in os.environ:
+    sys.addaudithook(pause)
 """
 
 

@@ -1,10 +1,10 @@
 """The whole pipeline on simulated frames. The tests share one finished workspace, and copy it to change it."""
 
+import os
 import re
 import shutil
 import signal
 import subprocess
-import time
 
 import pandas as pd
 import pytest
@@ -117,12 +117,17 @@ def test_test_frames_and_hidden_labels_change_no_weight_and_neither_does_a_kill(
 
 
 def interrupt(workspace, stage, how):
-    """Signal `cgda run` alone once the stage has begun, and wait for what it started to end by itself."""
+    """Hold the stage as it saves its first model. Then kill `cgda run` alone, or press Ctrl-C, which reaches all."""
     running = subprocess.Popen(
-        ["cgda", "run"], cwd=workspace, env=guarded(workspace)[0], stderr=subprocess.PIPE, text=True
+        ["cgda", "run"],
+        cwd=workspace,
+        env=guarded(workspace, PAUSE_AT_FILE=f"unfinished/{stage}@.*model.json")[0],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
     )
-    assert any(line.startswith(f"{stage}@") for line in running.stderr)
-    time.sleep(0.3)
-    running.send_signal(how)
+    assert any(line == "paused\n" for line in running.stderr)
+    (os.killpg if how == signal.SIGINT else os.kill)(running.pid, how)
     assert "Traceback" not in running.communicate(timeout=300)[1]  # the pipe closes only once they all have ended
     assert running.returncode != 0

@@ -117,6 +117,7 @@ def test_mixmatch_beats_supervised_training_where_unlabelled_images_show_the_clu
     accuracy = {}
     for method in ("supervised", "mixmatch"):
         pools = {"labelled": labelled, "unlabelled": unlabelled, "validation": labelled}
-        job = replace(toy_job(method, steps=150, batch=16), **pools)
-        accuracy[method] = score(trained(job).classifier.logits(test), test.labels)["accuracy"]
+        jobs = [replace(toy_job(method, steps=150, batch=16), seed=seed, **pools) for seed in range(3)]
+        logits = [trained(job).classifier.logits(test) for job in jobs]
+        accuracy[method] = np.mean([score(each, test.labels)["accuracy"] for each in logits])
     assert accuracy["mixmatch"] > accuracy["supervised"] + 0.1
