@@ -1,6 +1,6 @@
 """Time `cgda predict` beside a plain torchvision script, on a folder of simulated crops.
 
-Both run as whole processes, start-up included, with the same network, weights and views.
+Both run as whole processes, start-up included, with the same network, weights, views and loader workers.
 """
 
 import argparse
@@ -26,7 +26,7 @@ CASES = {"small": (32, 2, 30000), "convnext_atto": (96, 8, 2000), "resnet18": (6
 UNRESIZED = 32  # crops already of the network's size, on which the two must agree
 
 PLAIN = """
-import csv, sys, torch
+import csv, os, sys, torch
 from safetensors.torch import load_file
 from torch import nn
 from torchvision import datasets, models, transforms
@@ -54,7 +54,7 @@ steps = [transforms.Resize((int(size), int(size))), transforms.ToTensor(), trans
 data = datasets.ImageFolder(folder, transforms.Compose(steps))
 rows = []
 with torch.no_grad():
-    for images, _ in torch.utils.data.DataLoader(data, batch_size=64):
+    for images, _ in torch.utils.data.DataLoader(data, batch_size=64, num_workers=min(8, os.cpu_count())):
         images = images.to(device)
         seen = [view.rot90(turns, (2, 3)) for turns in range(4) for view in (images, images.flip(3))][: int(views)]
         rows += torch.stack([network.head(network.body(view)) for view in seen]).mean(0).softmax(1).tolist()

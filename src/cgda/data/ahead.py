@@ -1,4 +1,4 @@
-"""Decoding many images on several threads or processes, without holding more than a few."""
+"""Decoding many images on several threads or processes, without holding them all."""
 
 import os
 import sys
@@ -29,7 +29,12 @@ def _in_processes(read: Callable[[Any], Result], images: Any) -> Iterator[Result
 
     workers = min(THREADS, len(os.sched_getaffinity(0)))
     for results in DataLoader(
-        images, 64, num_workers=workers, collate_fn=lambda part: [*map(read, part)], multiprocessing_context="fork"
+        images,
+        batch_size=16,
+        num_workers=workers,
+        collate_fn=lambda part: [*map(read, part)],
+        multiprocessing_context="fork",
+        worker_init_fn=lambda _: setattr(sys, "stderr", sys.__stderr__),  # a progress bar's stand-in may be locked
     ):
         yield from results
 

@@ -87,7 +87,8 @@ def _read(source: Source, mode: Mode, model: Model, frame_side: float | None) ->
         return with_crops(frame._replace(boxes=as_boxes(None, pixels)), model.spec) if mode == "crops" else frame
 
     names = {source.root / image: image for image in source.images}
-    for name, frame in zip(names.values(), read_ahead(attempt, list(names), may_fork=True), strict=True):
+    attempts = read_ahead(attempt, list(names), may_fork=mode == "crops")
+    for name, frame in zip(names.values(), attempts, strict=True):
         if isinstance(frame, str):
             source.notes.append((name, f"left out: {frame}"))
             continue
