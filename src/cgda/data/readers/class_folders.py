@@ -57,7 +57,8 @@ def _with_plain_splits(source: Source, routes: dict[str, list[str]]) -> dict[str
         source.note(name, "lies beside the split folders, so its images are read as unlabelled.")
     plain = {}
     for folder, route in routes.items():
-        if route and (split := splits.get(route[0])):
+        if route and route[0] in splits:
+            split = splits[route[0]]
             repeated = len(route) > 2 and layout.split_named(route[1]) == split
             plain[folder] = [split, *route[2 if repeated else 1 :]]
     return plain
