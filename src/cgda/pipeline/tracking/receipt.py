@@ -1,12 +1,10 @@
 """Knowing that MLflow is up to date without importing it, which takes seconds."""
 
 import os
-import socket
-from pathlib import Path
 
 from cgda.config import Config
 from cgda.pipeline.layout import WORK
-from cgda.pipeline.tracking.store import DATABASE
+from cgda.pipeline.tracking.store import DATABASE, workspace_id
 from cgda.storage import digest, read_json
 
 RECEIPT = WORK / "publish" / "receipt.json"
@@ -18,8 +16,7 @@ def store_state(config: Config) -> str | None:
         return None
     status = DATABASE.stat()
     choices = [os.environ.get(f"MLFLOW_{name}") for name in ("RUN_ID", "EXPERIMENT_NAME", "EXPERIMENT_ID")]
-    place = [socket.gethostname(), str(Path.cwd())]
-    return digest([status.st_size, status.st_mtime_ns, place, choices, config.model_dump(mode="json")])
+    return digest([status.st_size, status.st_mtime_ns, workspace_id(), choices, config.model_dump(mode="json")])
 
 
 def drop_stale_receipt(config: Config) -> None:

@@ -28,6 +28,10 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{DATABASE}"
 
 
+def workspace_id() -> str:
+    return digest([socket.gethostname(), str(Path.cwd())])
+
+
 class Store:
     def __init__(self) -> None:
         for name, value in PATIENCE.items():
@@ -35,7 +39,7 @@ class Store:
         from mlflow import MlflowClient
 
         logging.getLogger("alembic").setLevel(logging.ERROR)
-        self.workspace = digest([socket.gethostname(), str(Path.cwd())])
+        self.workspace = workspace_id()
         with FileLock(PRIVATE / "locks" / "mlflow"):  # processes that create the database together corrupt it
             if tracking_uri() == f"sqlite:///{DATABASE}" and not DATABASE.exists():
                 _create_database()
