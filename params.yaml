@@ -1,5 +1,6 @@
 device: auto  # auto, cpu or cuda
 compile: auto  # torch.compile on a GPU: true, false, or auto where it repays itself
+graphs: auto  # CUDA graphs on a GPU: auto, or false to run each step eagerly
 arms: [baseline, detector_labels, mixmatch, cgda, recommended]  # a list, or all; the first two always run
 
 # Data that the pipeline makes or downloads into data/source
@@ -101,7 +102,8 @@ iterations:
 # Sweeps; an empty list runs none
 sweeps:
   k: [0, 250, 4000]               # values of K
-  k_arms: [cgda]                  # the arms that K is swept for
+  k_graphs: auto  # CUDA graphs on a GPU: auto, or false to run each step eagerly
+arms: [cgda]                  # the arms that K is swept for
   gamma: [0.7, 0.95]              # values of γ, for cgda
   beta: []                        # values of β, for mixmatch
   choose: false                   # let the K or γ that is best on validation stand for cgda

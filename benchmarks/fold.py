@@ -18,11 +18,11 @@ import measuring
 import psutil
 import scenes
 
+from cgda.config.profiles import FEW_LABELS, NAMED_RANGE
 from cgda.pipeline.layout import PRIVATE
 from cgda.pipeline.stages import STAGES
-from cgda.pipeline.workspace import create
-from cgda.profiles import FEW_LABELS, NAMED_RANGE
 from cgda.storage import read_json
+from cgda.workspace.create import create
 
 SIMULATED = {"data.classes": {}, "data.exclude": [], "data.ranges": {}, "data.range_pattern": NAMED_RANGE}
 # Leaves the work that grows with the data, and little else.

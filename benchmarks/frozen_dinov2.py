@@ -14,7 +14,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torchvision.transforms.functional import normalize
 
-from cgda import params
+from cgda.config import params
 from cgda.data.crops import as_tensor, cut
 from cgda.data.dataset import CORNERS
 from cgda.evaluation.metrics import score

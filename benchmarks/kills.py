@@ -12,9 +12,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from cgda.pipeline.workspace import create
-from cgda.profiles import RANGE_FOLDS
+from cgda.config.profiles import RANGE_FOLDS
 from cgda.storage import digest, read_json
+from cgda.workspace.create import create
 
 SHORT = {
     "folds": {"med": RANGE_FOLDS["med"]},

@@ -19,12 +19,13 @@ def measure(folder, options):
     import numpy as np
     import scenes
 
-    from cgda import params
+    from cgda.config import params
+    from cgda.config.profiles import ATR
     from cgda.data.pools import CropSpec, Pool
-    from cgda.experiment import make_job, split_training
+    from cgda.experiment.pools import split_training
     from cgda.pipeline.frames import Frames
     from cgda.pipeline.stages.crops import _write
-    from cgda.profiles import ATR
+    from cgda.training.arm_jobs import make_job
     from cgda.training.devices import resolve_device
     from cgda.training.jobs import ClassifierLearner
     from cgda.training.loop import Run

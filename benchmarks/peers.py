@@ -17,7 +17,7 @@ from plain import LOSSES, plain_loop
 from semilearn_loop import semilearn_loop
 from train_step import step_options, warm_up
 
-from cgda.config import Losses, Training
+from cgda.config.schema import Losses, Training
 from cgda.training.devices import resolve_device
 from cgda.training.inference import pool_logits
 from cgda.training.jobs import ClassifierLearner, Job

@@ -16,9 +16,9 @@ import pandas as pd
 import torch
 from PIL import Image
 
-from cgda.classifier import Classifier, Description
 from cgda.data.pools import CropSpec
 from cgda.training.backbones import Network
+from cgda.training.classifier import Classifier, Description
 from cgda.training.devices import resolve_device
 
 # Side, views and crops. `small` is the demo's network, ConvNeXt the recommended recipe's, VGG the thermal paper's.

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from cgda import params
+from cgda.config import params
 from cgda.pipeline.frames import Frames
-from cgda.pipeline.suggestions import suggest
 from cgda.storage import read_json, write_json
+from cgda.workspace.suggest import suggest
 
 
 def true_labels(dataset, images):

@@ -10,7 +10,7 @@ import measuring
 import numpy as np
 from plain import LOSSES, plain_loop
 
-from cgda.config import Losses, Training
+from cgda.config.schema import Losses, Training
 from cgda.data.pools import CropSpec, Pool
 from cgda.memory import keep_freed_memory
 from cgda.pipeline.executor import grouped

@@ -13,12 +13,12 @@ def waits(folder, share, device):
     import numpy as np
     import scenes
 
-    from cgda.config import Generator
+    from cgda.config.schema import Generator
     from cgda.data.images import decode
     from cgda.data.pools import CropSpec, Pool
     from cgda.detection.yolo import detect, fit_detector
-    from cgda.experiment import synthesise
     from cgda.generators import fit_generator, new_generator
+    from cgda.generators.sampling import synthesise
     from cgda.pipeline.evidence import MAPPED
     from cgda.report.selection import embed
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgda import params
-from cgda.config import Config
+from cgda.config import params
+from cgda.config.profiles import PROFILES
+from cgda.config.schema import Config
 from cgda.errors import CgdaError
-from cgda.profiles import PROFILES
 
 ROOT = Path(__file__).parents[1]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from cgda.config import Losses, Training
+from cgda.config.schema import Losses, Training
 from cgda.data.pools import CropSpec, Pool
 from cgda.training.jobs import Job, train
 

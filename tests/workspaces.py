@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cgda.pipeline.workspace import create
-from cgda.profiles import RANGE_FOLDS
+from cgda.config.profiles import RANGE_FOLDS
+from cgda.workspace.create import create
 
 TINY = {
     "folds": {"med": RANGE_FOLDS["med"]},

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from cgda.privacy import silence_telemetry
 
 if TYPE_CHECKING:
-    from cgda.estimator import CGDAClassifier
-    from cgda.shipping.model import load
+    from cgda.inference.estimator import CGDAClassifier
+    from cgda.inference.model import load
 
 __all__ = ["CGDAClassifier", "load"]
-_HOMES = {"CGDAClassifier": "cgda.estimator", "load": "cgda.shipping.model"}
+_HOMES = {"CGDAClassifier": "cgda.inference.estimator", "load": "cgda.inference.model"}
 
 silence_telemetry()
 

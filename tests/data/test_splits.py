@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgda.config import Fold, Split
+from cgda.config.profiles import HIT_UAV, RANGE_FOLDS
+from cgda.config.schema import Fold, Split
 from cgda.data.labels import assign_ranges, known_ranges, map_classes
 from cgda.data.splits import check_classes, draw_roles
 from cgda.errors import CgdaError
-from cgda.profiles import HIT_UAV, RANGE_FOLDS
 
 MED = Fold(**RANGE_FOLDS["med"])
 seeds = st.integers(0, 10**6)

@@ -8,11 +8,11 @@ import pytest
 import torch
 from workspaces import make
 
-from cgda import params
+from cgda.config import params
 from cgda.errors import CgdaError, explain
-from cgda.pipeline.stage import run_stage
+from cgda.pipeline.dvc.stage import run_stage
 from cgda.pipeline.stages import source
-from cgda.pipeline.workspace import create
+from cgda.workspace.create import create
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import yaml
 from PIL import Image, ImageOps
 from workspaces import command, contents, guarded, make, metrics, runs, stages_run
 
-from cgda.arms import ARMS
 from cgda.data.simulator import simulate
+from cgda.experiment.arms import ARMS
 
 EVERYTHING = {"arms": "all", "sweeps__k": [0, 20], "sweeps__gamma": [0.9], "sweeps__beta": [5]}
 

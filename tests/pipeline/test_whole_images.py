@@ -8,9 +8,9 @@ from PIL import Image
 from toys import bars
 from workspaces import command, guarded, make, metrics, runs
 
-from cgda import params
+from cgda.config import params
 from cgda.errors import CgdaError
-from cgda.pipeline.workspace import create
+from cgda.workspace.create import create
 
 NAMES = ("=1+1 $(touch ran)", "<b>é")
 PLAIN = {"data__range_pattern": None, "split__labelled_frames": None, "train__steps": 60, "detector__model": None}

@@ -8,19 +8,19 @@ import pytest
 from PIL import Image
 from report.made_up import noise, pool, results, words
 
-from cgda.classifier import Classifier, Description
-from cgda.config import Config
+from cgda.config.schema import Config
 from cgda.data.pools import Pool
 from cgda.errors import CgdaError
 from cgda.generators import new_generator
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.guidance import save_generator
 from cgda.pipeline.layout import MODELS, REPORTS, SOURCE
-from cgda.pipeline.records import Record
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.records import RunRecord
 from cgda.pipeline.stages.report import report, summary
 from cgda.storage import read_json, write_json
 from cgda.training.backbones import Network
+from cgda.training.classifier import Classifier, Description
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 ALWAYS = {"roc", "reliability", "confusion_baseline", "confidence", "tsne_a", "tsne_b"}
@@ -53,7 +53,7 @@ def fill(stage, channels, hard, **changes):
     chosen = {"top_probability": 1.0, "error": np.arange(4) < hard, "hard": np.arange(4) < hard}
     pd.DataFrame(chosen).to_parquet(stage.input("hard_set") / "reference.parquet")
     write_json(stage.input("hard_set") / "selection.json", {"gamma": -0.08})
-    record = Record("detector_labels", "supervised", 0, "key", {}, {})
+    record = RunRecord("detector_labels", "supervised", 0, "key", {}, {})
     record.save(stage.input("supervised"))
     model = Classifier(
         Description(backbone="small", crops=crops.spec, views=1, temperature=2), Network("small", crops.spec)

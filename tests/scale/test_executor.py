@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import CPU, same_weights, toy_job, trained
 
-from cgda.config import Config, Losses, Ray
+from cgda.config.schema import Config, Losses, Ray
 from cgda.errors import CgdaError
-from cgda.pipeline import cluster, executor
+from cgda.pipeline import executor
+from cgda.pipeline.ray import cluster
 from cgda.training import jobs as training
 from cgda.training.loop import has_ended
 

@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from toys import CPU, same_weights, toy_job, trained
 from workspaces import contents, metrics
 
-from cgda.config import Config, Ray
+from cgda.config.schema import Config, Ray
 from cgda.errors import CgdaError
 from cgda.pipeline.executor import execute
 from cgda.training.backbones import Network
@@ -95,7 +95,7 @@ def test_arrays_are_sent_once_and_ended_jobs_never_again(on_ray, monkeypatch):
     ended, _ = next(interrupted)
     interrupted.close()
 
-    from cgda.pipeline import remote
+    from cgda.pipeline.ray import remote
 
     sent, stored, pack, put = [], [], remote._pack, remote.ray.put
     monkeypatch.setattr(remote, "_pack", lambda job, *rest: sent.append(job.seed) or pack(job, *rest))
@@ -128,7 +128,7 @@ def test_a_sweep_gives_the_same_results_in_turn_and_on_ray(cluster, finished, ne
 def test_a_port_that_is_not_rays_is_an_error(loopback, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         code = f"""
-from cgda.pipeline.cluster import CgdaError, join
+from cgda.pipeline.ray.cluster import CgdaError, join
 try:
     join("127.0.0.1:{silent.getsockname()[1]}")
 except CgdaError as error:

@@ -4,16 +4,16 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from toys import CPU, bars, same_weights, toy_job, trained
 
-from cgda.config import Generator
+from cgda.config.schema import Generator
+from cgda.draws import Draws
 from cgda.errors import CgdaError
 from cgda.evaluation.metrics import score
 from cgda.generators import GENERATORS, new_generator
 from cgda.generators.base import GeneratorLearner
-from cgda.methods import METHODS
+from cgda.registry import METHODS
 from cgda.training import feed, loop
 from cgda.training.augment import POLICIES
 from cgda.training.devices import out_of_memory_as
-from cgda.training.draws import Draws
 from cgda.training.jobs import ClassifierLearner, train
 from cgda.training.updates import cosine
 

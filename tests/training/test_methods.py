@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from torch import nn
 from toys import CPU, toy_job, trained
 
-from cgda.config import Losses
+from cgda.config.schema import Losses
 from cgda.data.pools import CropSpec, Pool
+from cgda.draws import Draws
 from cgda.evaluation.metrics import score
-from cgda.methods import METHODS
 from cgda.methods.base import Batch, guess
 from cgda.methods.mixmatch import sharpen
 from cgda.methods.mixup import mix_up
-from cgda.training.draws import Draws
+from cgda.registry import METHODS
 
 
 class Scripted(Draws):

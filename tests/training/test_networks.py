@@ -7,11 +7,11 @@ import torch
 from safetensors.torch import save_file
 from toys import CPU, bars
 
-from cgda.config import Generator
+from cgda.config.schema import Generator
 from cgda.data.pools import CropSpec
 from cgda.errors import CgdaError
-from cgda.experiment import synthesise, synthesise_labelled
 from cgda.generators import GENERATORS, fit_generator, new_generator
+from cgda.generators.sampling import synthesise, synthesise_labelled
 from cgda.training.backbones import BACKBONES, InMemoryOrder, Network, timm_backbone
 from cgda.training.pretrained import pretrained_body
 from cgda.training.updates import descend, make_optimiser

@@ -58,7 +58,7 @@ def _class_problems(dataset: Dataset) -> Iterator[Problem]:
             yield Problem(rows["image"].iloc[0], f"{message} Label more, merge it or leave it out.")
         if tested and label not in tested:
             yield Problem(".", f"class {label!r} is not in the test split, so it cannot be scored.")
-        if (other := spellings.setdefault(re.sub(r"[\s._-]", "", layout.fold(label)), label)) != label:
+        if (other := spellings.setdefault(re.sub(r"[\s._-]", "", layout.casefolded(label)), label)) != label:
             yield Problem(
                 rows["image"].iloc[0], f"classes {other!r} and {label!r} are spelled almost alike; both are kept."
             )

@@ -18,7 +18,7 @@ MASK_FOLDERS = {"masks", "mask", "segmentationclass", "segmentationobject", *ANN
 CONTAINER_FOLDERS = IMAGE_FOLDERS | ANNOTATION_FOLDERS
 
 
-def fold(text: str) -> str:
+def casefolded(text: str) -> str:
     """One spelling for names that differ only in case, in how accents are stored, or in the kind of space."""
     return unicodedata.normalize("NFKC", text).casefold()
 
@@ -32,7 +32,7 @@ def root_of(path: Path) -> Path:
 
 
 def folders(path: str) -> list[str]:
-    return fold(path).split("/")[:-1]
+    return casefolded(path).split("/")[:-1]
 
 
 def stem(path: str) -> str:
@@ -43,7 +43,7 @@ def stem(path: str) -> str:
 @lru_cache(maxsize=4096)
 def split_named(name: str) -> str:
     """The split that a name such as valid, train2017, test_set or obj_Train_data stands for, or ""."""
-    match = re.fullmatch(r"(?:obj_|images_)?([a-z]+?)(?:\d{4}|[ _-]?(?:set|data|images|labels))?", fold(name))
+    match = re.fullmatch(r"(?:obj_|images_)?([a-z]+?)(?:\d{4}|[ _-]?(?:set|data|images|labels))?", casefolded(name))
     return SPLIT_WORDS.get(match[1], "") if match else ""
 
 
@@ -58,7 +58,7 @@ def split_of_file(path: str) -> str:
 
 
 def words(name: str) -> list[str]:
-    return re.findall("[a-z]+", fold(name))
+    return re.findall("[a-z]+", casefolded(name))
 
 
 def split_in_words(name: str) -> str:

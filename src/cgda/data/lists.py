@@ -28,12 +28,18 @@ def read_split(path: Path) -> pd.DataFrame:
         raise CgdaError(f"{path}: has no rows. List each image with its role.")
     for column in cells.columns.intersection(["fold", "image"]):
         _refuse(cells[column] == "", cells[column], path, "is empty. Fill it in")
-    roles = cells["role"].map(layout.fold).map({word: role for role, words in ROLE_SPELLINGS.items() for word in words})
+    roles = (
+        cells["role"]
+        .map(layout.casefolded)
+        .map({word: role for role, words in ROLE_SPELLINGS.items() for word in words})
+    )
     _refuse(roles.isna(), cells["role"], path, f"is unknown. Use one of {', '.join(ROLE_SPELLINGS)}")
     split = pd.DataFrame({"fold": cells.get("fold", ""), "image": cells["image"], "role": roles}).drop_duplicates()
     _refuse(split.duplicated(["fold", "image"]), split["image"], path, "has another role on an earlier line. Keep one")
     folds = split["fold"].drop_duplicates()
-    _refuse(folds.map(layout.fold).duplicated(), folds, path, "is spelled another way on an earlier line. Use one way")
+    _refuse(
+        folds.map(layout.casefolded).duplicated(), folds, path, "is spelled another way on an earlier line. Use one way"
+    )
     return split.astype(str).assign(line=split.index).reset_index(drop=True)
 
 

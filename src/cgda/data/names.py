@@ -57,7 +57,7 @@ class ImageIndex:
 
 
 def _parts(path: str) -> Parts:
-    *folders, name = re.split(r"[/\\]", layout.fold(path))
+    *folders, name = re.split(r"[/\\]", layout.casefolded(path))
     kept = [folder for folder in folders if folder not in layout.CONTAINER_FOLDERS and folder.strip(".")]
     return (*kept[-limits.NESTING :], name)
 
@@ -79,7 +79,7 @@ def _fit(image: str, name: str, near: str) -> tuple[int, ...]:
         image == written,
         layout.shared_depth(image, near),
         bool(split) and layout.split_of_folder(image) == split,
-        any(f"_{layout.fold(layout.stem(near))}".endswith(f"_{folder}") for folder in layout.folders(image)),
+        any(f"_{layout.casefolded(layout.stem(near))}".endswith(f"_{folder}") for folder in layout.folders(image)),
         bool(near) and not layout.is_unlabelled(image),
         f"/{image}".endswith(f"/{written}"),
     )

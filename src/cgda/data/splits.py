@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cgda.config import Fold, Split
+from cgda.config.schema import Fold, Split
 from cgda.data.layout import folders, split_named
 from cgda.errors import CgdaError
 from cgda.progress import console

@@ -10,11 +10,11 @@ TEMPERATURES = (0.05, 50)
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """The temperature with the lowest log loss. It changes no prediction's class."""
-    doubt = 1 / (len(labels) + 2)  # Platt's soft targets: a few right answers must not yield certainty
+    smoothing = 1 / (len(labels) + 2)  # Platt's soft targets: a few right answers must not yield certainty
 
     def loss(log_temperature: float) -> float:
         logs = log_probabilities(logits / np.exp(log_temperature))
-        return -((1 - doubt) * logs[np.arange(len(labels)), labels].mean() + doubt * logs.mean())
+        return -((1 - smoothing) * logs[np.arange(len(labels)), labels].mean() + smoothing * logs.mean())
 
     return float(np.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURES), options={"xatol": 0.01}).x))
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cgda.arms import CLAIMS
 from cgda.evaluation.calibration import calibration_error
 from cgda.evaluation.intervals import Bootstrap, contrast, interval
 from cgda.evaluation.metrics import METRICS, merit, relative_auc, score
+from cgda.experiment.claims import CLAIMS
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,17 @@
 """The generators, and training one."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
-from cgda.config import Generator
+from cgda.config.schema import Generator
 from cgda.data.pools import CropSpec, Pool
 from cgda.errors import CgdaError
 from cgda.generators.base import GeneratorLearner, ImageModel
-from cgda.generators.dcgan import DCGAN
-from cgda.generators.vae import VAE
+from cgda.registry import GENERATORS
 from cgda.training.devices import out_of_memory_as
 from cgda.training.loop import History, Log, Run, complete
 from cgda.training.updates import seeded
-
-GENERATORS: dict[str, Callable[[CropSpec, int], ImageModel]] = {"dcgan": DCGAN, "vae": VAE}
 
 
 def new_generator(settings: Generator, spec: CropSpec) -> ImageModel:

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cgda.config import Generator
+from cgda.config.schema import Generator
 from cgda.data.crops import to_bytes
 from cgda.data.pools import CropSpec, Pool
-from cgda.training.draws import Draws
+from cgda.draws import Draws
 from cgda.training.feed import Feed
 from cgda.training.loop import Learner
-from cgda.training.updates import cosine, follow, frozen_copy, make_optimiser
+from cgda.training.updates import cosine, frozen_copy, make_optimiser, update_average
 
 LATENT = 64
 ANCHORS = 4096
@@ -129,7 +129,7 @@ class GeneratorLearner(Learner):
     def learn(self) -> dict[str, Tensor]:
         real = mirrored(self.feeds[0].draw(self.batch)[0], self.draws)
         losses = self.model.update(real, self, LEARNING_RATE * cosine(self.progress, warmup=0.05))
-        follow(self.model.average, self.model.decoder, self.steps // 4 + 1)
+        update_average(self.model.average, self.model.decoder, self.steps // 4 + 1)
         return losses
 
     def review(self, step: int) -> dict[str, float]:

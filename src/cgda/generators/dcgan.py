@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from cgda.data.pools import CropSpec
+from cgda.draws import Draws
 from cgda.generators.base import Encoder, between_neighbours
 from cgda.generators.vae import VAE, negative_elbo
 from cgda.training.augment import cut_out, shift
 from cgda.training.devices import mixed_precision
-from cgda.training.draws import Draws
 from cgda.training.loop import Learner
 from cgda.training.updates import descend, make_optimiser
 
@@ -33,8 +33,8 @@ class DCGAN(VAE):
         with mixed_precision(draws.device):
             codes, divergence = self.posterior(real, draws)
             rebuilt, fake = self.decoder(torch.cat([codes, between_neighbours(codes.detach(), draws)])).chunk(2)
-            fake = _disguise(fake, draws)
-            real_scores, fake_scores = self.discriminator(torch.cat([_disguise(real, draws), fake.detach()])).chunk(2)
+            fake = _augmented(fake, draws)
+            real_scores, fake_scores = self.discriminator(torch.cat([_augmented(real, draws), fake.detach()])).chunk(2)
         discriminator_loss = softplus(-real_scores).mean() + softplus(fake_scores).mean()
         descend(for_discriminator, discriminator_loss, lr)
         with mixed_precision(draws.device):
@@ -46,6 +46,6 @@ class DCGAN(VAE):
         return losses | {"loss": loss, "discriminator_loss": discriminator_loss}
 
 
-def _disguise(images: Tensor, draws: Draws) -> Tensor:
+def _augmented(images: Tensor, draws: Draws) -> Tensor:
     brightness = draws.uniform(len(images), 1, 1, 1, low=-0.05, high=0.05)
     return cut_out(shift(images + brightness, draws), draws, 0.3)

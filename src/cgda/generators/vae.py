@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from cgda.draws import Draws
 from cgda.generators.base import ImageModel
 from cgda.training.devices import mixed_precision
-from cgda.training.draws import Draws
 from cgda.training.loop import Learner
 from cgda.training.updates import descend
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from cgda.config import Losses
-from cgda.training.draws import Draws
+from cgda.config.schema import Losses
+from cgda.draws import Draws
 
 Augment = Callable[[Tensor], Tensor]
 
@@ -28,6 +28,8 @@ class Batch:
 
 class Method(nn.Module):
     """A loss. `forward(network, batch)` returns named terms, and the loop descends the one named `loss`."""
+
+    reads_unlabelled = True
 
     def __init__(self, settings: Losses, classes: int) -> None:
         super().__init__()

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cgda.config import Losses
+from cgda.config.schema import Losses
 from cgda.methods.base import one_hot
 from cgda.methods.fixmatch import FixMatch
 

@@ -3,11 +3,13 @@
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from cgda.draws import Draws
 from cgda.methods.base import Batch, Method
-from cgda.training.draws import Draws
 
 
 class MixUp(Method):
+    reads_unlabelled = False
+
     def forward(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         images, targets = mix_up(batch.augment(batch.labelled), batch.targets, self.settings.alpha, batch.draws)
         return {"loss": cross_entropy(network(images), targets)}

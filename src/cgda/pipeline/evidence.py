@@ -6,11 +6,11 @@ import pandas as pd
 from cgda.data.crops import displayable
 from cgda.data.pools import Pool
 from cgda.evaluation.samples import sample_quality
-from cgda.experiment import split_training
+from cgda.experiment.pools import split_training
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.guidance import hard_pool, read_gamma, reference_model, sampled
 from cgda.pipeline.layout import MODELS
-from cgda.pipeline.stage import Stage
 from cgda.pipeline.trials import reference_pool
 from cgda.report.evidence import Evidence, Generated, Scene
 from cgda.storage import read_json

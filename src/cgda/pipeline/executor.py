@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import torch
 
-from cgda.pipeline.cluster import cluster_address, join
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.dvc.stage import Stage
+from cgda.pipeline.ray.cluster import cluster_address, join
 from cgda.training.jobs import Job, Trained, train
 from cgda.training.loop import Log, has_ended
 
@@ -67,7 +67,7 @@ def _here(jobs: Sequence[Job], stage: Stage) -> list[Sequence[Job]]:
 def _ended_on_ray(jobs: Sequence[Job], stage: Stage, address: str) -> Iterator[Sequence[Job]]:
     """Each job once its last checkpoint is in the stage's folder, so that only calibration is left to do here."""
     join(address)
-    from cgda.pipeline.remote import count_gpus, train_remotely
+    from cgda.pipeline.ray.remote import count_gpus, train_remotely
 
     ended = [job for job in jobs if has_ended(job.checkpoint(stage.checkpoints), job.training.steps)]
     yield from ([job] for job in ended)

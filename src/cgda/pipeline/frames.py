@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cgda.config import Config
-from cgda.data.ahead import read_ahead
+from cgda.config.schema import Config
 from cgda.data.images import decode
 from cgda.data.layout import root_of
 from cgda.data.pools import CropSpec
+from cgda.data.prefetch import prefetch
 from cgda.pipeline.layout import EXTRA, dataset_path, user_path
 from cgda.storage import read_json, write_json
 
@@ -41,7 +41,7 @@ class Frames:
         return root_of(dataset_path(config)) / image
 
     def read(self, images: Iterable[str], config: Config) -> Iterator[np.ndarray]:
-        return read_ahead(decode, [self.path(image, config) for image in images])
+        return prefetch(decode, [self.path(image, config) for image in images])
 
 
 def read_spec(partition: Path) -> CropSpec:

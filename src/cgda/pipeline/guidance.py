@@ -5,18 +5,18 @@ from typing import Literal
 
 from safetensors.torch import load_file
 
-from cgda.classifier import Classifier
-from cgda.config import Generator
+from cgda.config.schema import Generator
 from cgda.data.pools import CropSpec, Pool
 from cgda.errors import CgdaError
-from cgda.experiment import synthesise
 from cgda.generators import fit_generator, new_generator
 from cgda.generators.base import ImageModel
+from cgda.generators.sampling import synthesise
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.records import read_records
-from cgda.pipeline.stage import Stage
 from cgda.pipeline.trials import load_model, reference_pool
 from cgda.selection.hard import select_hard
 from cgda.storage import read_json, read_versioned, write_versioned
+from cgda.training.classifier import Classifier
 from cgda.training.weights import weights_as_bytes
 
 

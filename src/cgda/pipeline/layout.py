@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cgda.config import Config
+    from cgda.config.schema import Config
 
 PARAMS = Path("params.yaml")
 SOURCE = Path("data/source")

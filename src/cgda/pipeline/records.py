@@ -8,7 +8,7 @@ from cgda.storage import read_json, write_json
 
 
 @dataclass
-class Record:
+class RunRecord:
     name: str
     stage: str
     seed: int
@@ -28,6 +28,6 @@ class Record:
         write_json(output / self.folder / "run.json", asdict(self))
 
 
-def read_records(output: Path) -> list[Record]:
+def read_records(output: Path) -> list[RunRecord]:
     """DVC empties an output before its stage runs, so none of these is left from other parameters."""
-    return [Record(**read_json(file)) for file in sorted(output.glob("*/seed*/run.json"))]
+    return [RunRecord(**read_json(file)) for file in sorted(output.glob("*/seed*/run.json"))]

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cgda.classifier import Classifier
-from cgda.config import Config
+from cgda.config.schema import Config
 from cgda.data.pools import Pool
 from cgda.evaluation.metrics import has_collapsed, predicted_shares, score
-from cgda.experiment import Pools, make_job, split_training
+from cgda.experiment.pools import Pools, split_training
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.executor import execute
-from cgda.pipeline.records import Record
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.records import RunRecord
 from cgda.progress import console
 from cgda.storage import write_json
+from cgda.training.arm_jobs import make_job
+from cgda.training.classifier import Classifier
 from cgda.training.jobs import Job
 
 NO_HARD_SET = "the reference model left no sample to select; raise hard.gamma or label more reference frames"
@@ -44,7 +45,7 @@ def run_planned_arms(stage: Stage, pools: Pools, **facts: Any) -> None:
     run_trials(stage, [Trial(arm, pools, facts) for arm in stage.plan["arms"]])
 
 
-def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[Record]:
+def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[RunRecord]:
     jobs, records = [], []
     for trial in trials:
         name = trial.name or trial.arm
@@ -68,7 +69,7 @@ def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[Record]:
     return records
 
 
-def load_model(stage: Stage, output: Path, record: Record) -> Classifier:
+def load_model(stage: Stage, output: Path, record: RunRecord) -> Classifier:
     return Classifier.load(output / record.folder, stage.device)
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cgda.arms import CLAIMS
 from cgda.evaluation.metrics import METRICS
+from cgda.experiment.claims import CLAIMS
 from cgda.report import tables, wording
 from cgda.report.evidence import Details, Evidence, Picture
 from cgda.report.papers import paper_tables

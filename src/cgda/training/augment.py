@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
-from cgda.training.draws import Draws
+from cgda.draws import Draws
 
 
 def shift(images: Tensor, draws: Draws) -> Tensor:

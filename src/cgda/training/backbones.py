@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from cgda.data.pools import CropSpec
 from cgda.errors import CgdaError
+from cgda.registry import BACKBONES
 
 
 class Network(nn.Module):
@@ -129,6 +130,3 @@ class InMemoryOrder(nn.Module):
 
 def _norm_relu(width: int) -> tuple[nn.Module, nn.Module]:
     return nn.BatchNorm2d(width), nn.ReLU(inplace=True)
-
-
-BACKBONES = {"small": small, "vgg16_bn": vgg16_bn, "wide_resnet50_2": wide_resnet50_2}

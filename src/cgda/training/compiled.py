@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from cgda.draws import Draws
 from cgda.progress import console
-from cgda.training.draws import Draws
 
 Loss = Callable[..., dict[str, Tensor]]  # of a `Draws`, then tensors
 BACKEND = "inductor"
@@ -27,7 +27,7 @@ class CompiledLoss:
 
         if self.script is None:
             self.script = []
-            return self.loss(_Noted(draws, self.script), *inputs)
+            return self.loss(_RecordedDraws(draws, self.script), *inputs)
         values = [draw() for draw in self.script]
         try:
             with torch._dynamo.config.patch(recompile_limit=VARIANTS):
@@ -39,10 +39,10 @@ class CompiledLoss:
 
 
 def _with_values(loss: Loss, values: list[Tensor], *inputs: Tensor) -> dict[str, Tensor]:
-    return loss(_Dealt(values), *inputs)
+    return loss(_PreparedDraws(values), *inputs)
 
 
-class _Noted(Draws):
+class _RecordedDraws(Draws):
     def __init__(self, draws: Draws, script: list[Callable[[], Tensor]]) -> None:
         self.device, self.generator, self.script = draws.device, draws.generator, script
 
@@ -51,7 +51,7 @@ class _Noted(Draws):
         return draw()
 
 
-class _Dealt(Draws):
+class _PreparedDraws(Draws):
     def __init__(self, values: list[Tensor]) -> None:
         self.values = list(values)
 

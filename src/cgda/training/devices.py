@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from cgda.config import DEVICE
+from cgda.config.schema import DEVICE
 from cgda.errors import CgdaError, is_out_of_memory
 
 

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from cgda.data.pools import Pool
+from cgda.draws import Draws
 from cgda.evaluation.metrics import balancing_weights
 from cgda.training.devices import resident_bytes
-from cgda.training.draws import Draws
 
 
 class Feed:

@@ -11,27 +11,26 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cgda.arms import SUPERVISED_METHODS
-from cgda.classifier import Classifier, Description
-from cgda.config import Losses, Training
+from cgda.config.schema import Losses, Training
 from cgda.data.pools import Pool
+from cgda.draws import Draws
 from cgda.evaluation.calibration import fit_bias, fit_temperature
 from cgda.evaluation.metrics import log_loss
-from cgda.methods import METHODS
 from cgda.methods.base import Batch, Method, one_hot
+from cgda.registry import METHODS
 from cgda.storage import digest
 from cgda.training.augment import POLICIES
 from cgda.training.backbones import Network
+from cgda.training.classifier import Classifier, Description
 from cgda.training.compiled import CompiledLoss, Loss
 from cgda.training.devices import OutOfMemoryError, mixed_precision, out_of_memory_as
-from cgda.training.draws import Draws
 from cgda.training.feed import Feed
 from cgda.training.inference import pool_logits
 from cgda.training.loop import History, Learner, Log, Run, complete
 from cgda.training.pretrained import pretrained_body
-from cgda.training.updates import cosine, descend, follow, frozen_copy, make_optimiser, seeded
+from cgda.training.updates import cosine, descend, frozen_copy, make_optimiser, seeded, update_average
 
-NEW_HEAD_PACE = 10  # times the learning rate of a pretrained body
+NEW_HEAD_LR_FACTOR = 10  # times the learning rate of a pretrained body
 MEMORY_KEYS = "the batch (train.batch, recommended.batch) or the crop size"
 
 
@@ -82,10 +81,10 @@ class ClassifierLearner(Learner):
         self.method = METHODS[job.method](job.losses, len(spec.classes))
         self.register_buffer("best_loss", torch.tensor(math.inf))
         self.to(device)
-        paces = {self.live.body: 1, self.live.head: NEW_HEAD_PACE if training.weights else 1}
-        self.optimisers = [make_optimiser(training.optimiser, paces, training.weight_decay)]
+        lr_factors = {self.live.body: 1, self.live.head: NEW_HEAD_LR_FACTOR if training.weights else 1}
+        self.optimisers = [make_optimiser(training.optimiser, lr_factors, training.weight_decay)]
         self.feeds = [Feed(job.labelled, self.draws, training.balance)]
-        if job.method not in SUPERVISED_METHODS:
+        if self.method.reads_unlabelled:
             self.feeds.append(Feed(job.unlabelled or job.labelled, self.draws))
         natural = "thermal" if spec.channels == 1 else "colour"
         names = (training.augment, "shift", natural if training.augment == "shift" else training.augment)
@@ -100,7 +99,7 @@ class ClassifierLearner(Learner):
         with mixed_precision(self.draws.device):
             losses = self.losses(self.draws, images, labels, unlabelled, progress)
         descend(self.optimisers[0], losses["loss"], training.lr * cosine(progress, training.warmup))
-        follow(self.average, self.live, self.steps)
+        update_average(self.average, self.live, self.steps)
         return losses
 
     def review(self, step: int) -> dict[str, float]:

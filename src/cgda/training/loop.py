@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from cgda.draws import Draws
 from cgda.progress import progress
 from cgda.storage import replacing
-from cgda.training.draws import Draws
 from cgda.training.feed import Feed
 
 Log = Callable[[int, dict[str, float]], None]
@@ -77,7 +77,7 @@ class Stepper:
         return self.losses
 
     def _capture(self) -> None:
-        """Record a step without running it. Graphs that shared a stream would share its cuBLAS workspace too."""
+        """RunRecord a step without running it. Graphs that shared a stream would share its cuBLAS workspace too."""
         self.graph = torch.cuda.CUDAGraph()
         if torch.__version__ < "2.14":  # which finds the generator itself, and warns of this call
             self.graph.register_generator_state(self.learner.draws.generator)

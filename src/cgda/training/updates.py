@@ -12,12 +12,12 @@ from torch import Tensor, nn
 Module = TypeVar("Module", bound=nn.Module)
 
 
-def make_optimiser(name: str, paces: Mapping[nn.Module, float], weight_decay: float = 0.0, **options: Any) -> Any:
-    """`paces` gives each module's learning rate as a multiple of the one that `descend` is given."""
-    device = next(next(iter(paces)).parameters()).device
+def make_optimiser(name: str, lr_factors: Mapping[nn.Module, float], weight_decay: float = 0.0, **options: Any) -> Any:
+    """`lr_factors` gives each module's learning rate as a multiple of the one that `descend` is given."""
+    device = next(next(iter(lr_factors)).parameters()).device
     parameters = [
-        {"params": list(module.parameters()), "pace": pace, "lr": torch.zeros((), device=device)}
-        for module, pace in paces.items()
+        {"params": list(module.parameters()), "lr_factor": lr_factor, "lr": torch.zeros((), device=device)}
+        for module, lr_factor in lr_factors.items()
     ]
     options |= {"weight_decay": weight_decay, "fused": True}
     if name == "adamw":
@@ -28,7 +28,7 @@ def make_optimiser(name: str, paces: Mapping[nn.Module, float], weight_decay: fl
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, lr: Tensor) -> None:
     """One step down `loss`, in the optimiser's own parameters only."""
     for group in optimiser.param_groups:
-        group["lr"].copy_(lr * group["pace"])
+        group["lr"].copy_(lr * group["lr_factor"])
     optimiser.zero_grad()
     loss.backward(inputs=[parameter for group in optimiser.param_groups for parameter in group["params"]])
     optimiser.step()
@@ -45,7 +45,7 @@ def frozen_copy(module: Module) -> Module:
 
 
 @torch.no_grad()
-def follow(average: nn.Module, live: nn.Module, steps: int) -> None:
+def update_average(average: nn.Module, live: nn.Module, steps: int) -> None:
     """Move an exponential average towards the live weights. It remembers a tenth of the budget, 1,000 steps at most."""
     torch._foreach_lerp_(_floats(average), _floats(live), min(1.0, max(10 / steps, 0.001)))
 

@@ -1,6 +1,5 @@
 """Read a user's dataset. Each format is one module that returns raw records, and `validate` checks them all alike."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,21 +9,14 @@ import pandas as pd
 from cgda.data import layout
 from cgda.data.dataset import CORNERS, Dataset, Problem
 from cgda.data.names import ImageIndex
-from cgda.data.readers import class_folders, coco, split_lists, table, voc, yolo
+from cgda.data.readers import coco, split_lists
 from cgda.data.readers.probe import probe
-from cgda.data.readers.records import Record, Source
+from cgda.data.readers.records import Record, Survey
 from cgda.data.readers.survey import refuse_other_kinds, refuse_several_datasets, survey
 from cgda.data.readers.validate import annotate, locate
 from cgda.errors import CgdaError
+from cgda.registry import READERS
 
-# A reader returns no records when the folder is not in its format.
-READERS: dict[str, Callable[[Source], list[Record]]] = {
-    "coco": coco.read,
-    "voc": voc.read,
-    "yolo": yolo.read,
-    "csv": table.read,
-    "folders": class_folders.read,
-}
 FILE_FORMATS = {".json": "coco", ".csv": "csv", ".tsv": "csv", ".yaml": "yolo", ".yml": "yolo", ".names": "yolo"}
 AGREEMENT_PIXELS = 1.5  # exporters round, and some count VOC's pixels from 1
 
@@ -59,7 +51,7 @@ def read_unlabelled(folder: Path) -> Dataset:
 def read_annotations_for(file: Path, frames: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
     """The images of `frames` that a COCO file covers, and their boxes. The file needs no images beside it."""
     images = frames["image"].tolist()
-    source = Source(file.parent, [file.name], images, ImageIndex(images), file.name)
+    source = Survey(file.parent, [file.name], images, ImageIndex(images), file.name)
     records = coco.read_file(source, file.name)
     if not records:
         raise CgdaError(f"{file}: lists no images. Export the annotations as COCO.")
@@ -70,7 +62,7 @@ def read_annotations_for(file: Path, frames: pd.DataFrame) -> tuple[list[str], p
     return frames.loc[frames["annotated"], "image"].tolist(), boxes
 
 
-def _open(path: Path) -> Source:
+def _open(path: Path) -> Survey:
     if path.is_dir():
         return survey(path)
     if not path.exists():
@@ -81,9 +73,13 @@ def _open(path: Path) -> Source:
     return survey(root, path.absolute().relative_to(root).as_posix())
 
 
-def _find_records(source: Source) -> dict[str, list[Record]]:
+def _find_records(source: Survey) -> dict[str, list[Record]]:
     """The records of each format that the folder holds. Class folders count only where nothing else does."""
-    names = [FILE_FORMATS[Path(source.chosen).suffix.lower()]] if source.chosen else ["coco", "voc", "yolo", "csv"]
+    names = (
+        [FILE_FORMATS[Path(source.chosen).suffix.lower()]]
+        if source.chosen
+        else [name for name in READERS if name != "folders"]
+    )
     found, errors = {}, []
     for name in names:
         noted = len(source.problems)
@@ -109,7 +105,7 @@ def _find_records(source: Source) -> dict[str, list[Record]]:
     return {"folders": records} if (records := READERS["folders"](source)) else {}
 
 
-def _require_an_image(source: Source, records: list[Record]) -> None:
+def _require_an_image(source: Survey, records: list[Record]) -> None:
     if not any(source.index.find(name, record.file) for record in records for name in record.names):
         raise CgdaError(
             f"{source.root / records[0].file}: none of the annotated images, such as {records[0].names[-1]!r}, "
@@ -122,7 +118,7 @@ def _box_kinds(records: list[Record]) -> set[bool]:
     return {box.corners is not None or bool(box.fault) for record in records for box in record.boxes or ()}
 
 
-def _assemble(source: Source, name: str, records: list[Record], frames: pd.DataFrame) -> Dataset:
+def _assemble(source: Survey, name: str, records: list[Record], frames: pd.DataFrame) -> Dataset:
     earlier = source.problems
     source = replace(source, problems=[])
     kinds = _box_kinds(records)

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from cgda.data import layout
-from cgda.data.readers.records import Box, Record, Source
+from cgda.data.readers.records import Box, Record, Survey
 
 
-def read(source: Source) -> list[Record]:
+def read(source: Survey) -> list[Record]:
     routes = _with_plain_splits(source, _routes(source.images))
     # "train" is also a vehicle: it is a class when it holds images itself, beside other classes.
     outermost = {route[0] for route in routes.values() if route}
@@ -44,7 +44,7 @@ def _routes(images: list[str]) -> dict[str, list[str]]:
     return routes
 
 
-def _with_plain_splits(source: Source, routes: dict[str, list[str]]) -> dict[str, list[str]]:
+def _with_plain_splits(source: Survey, routes: dict[str, list[str]]) -> dict[str, list[str]]:
     """seg_train/ and seg_test/ are splits, since only that word tells them apart. seg_pred/ is then no class."""
     outermost = {route[0] for route in routes.values() if route}
     splits = {name: split for name in outermost if (split := layout.split_in_words(name))}
@@ -73,7 +73,7 @@ def _place(route: list[str], train_is_class: bool) -> tuple[str, str]:
     return layout.split_named(second), first
 
 
-def _note_swapped_levels(source: Source, routes: dict[str, list[str]]) -> None:
+def _note_swapped_levels(source: Survey, routes: dict[str, list[str]]) -> None:
     parents = defaultdict(set)
     for route in routes.values():
         names = [name for name in route if not layout.split_named(name)]

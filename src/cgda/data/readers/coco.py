@@ -6,7 +6,7 @@ from typing import Any
 
 from cgda.data import layout, limits
 from cgda.data.files import read_bytes
-from cgda.data.readers.records import Box, Record, Source, around, number, unused_kind
+from cgda.data.readers.records import Box, Record, Survey, around, number, unused_kind
 from cgda.errors import CgdaError
 
 Entry = dict[str, Any]
@@ -21,7 +21,7 @@ OTHER_KINDS = {
 }
 
 
-def read(source: Source) -> list[Record]:
+def read(source: Survey) -> list[Record]:
     files = [
         file for file in source.ending(".json") if file == source.chosen or LOOKS_LIKE_COCO.search(source.head(file))
     ]
@@ -39,7 +39,7 @@ def read(source: Source) -> list[Record]:
     return records
 
 
-def read_file(source: Source, file: str) -> list[Record]:
+def read_file(source: Survey, file: str) -> list[Record]:
     """A record for each image entry; none if the file is JSON of another kind."""
     path = source.root / file
     data = read_bytes(path, limits.TABLE_BYTES)

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cgda.data.ahead import read_ahead
 from cgda.data.dataset import FRAME_COLUMNS
 from cgda.data.images import decode
-from cgda.data.readers.records import Source
+from cgda.data.prefetch import prefetch
+from cgda.data.readers.records import Survey
 from cgda.errors import CgdaError
 from cgda.progress import progress
 
 
-def probe(source: Source) -> pd.DataFrame:
+def probe(source: Survey) -> pd.DataFrame:
     """A row for each readable image, as yet with no split, group or annotations."""
 
     def describe(path: Path) -> tuple | CgdaError:
@@ -23,7 +23,7 @@ def probe(source: Source) -> pd.DataFrame:
         except CgdaError as error:
             return error
 
-    rows, results = [], read_ahead(describe, [source.root / image for image in source.images])
+    rows, results = [], prefetch(describe, [source.root / image for image in source.images])
     for result, image in zip(progress(results, "Reading images", len(source.images)), source.images, strict=True):
         if isinstance(result, CgdaError):
             source.note_error(image, result)

@@ -39,7 +39,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Source:
+class Survey:
     """A dataset's folder. Files and images are posix paths relative to `root`."""
 
     root: Path

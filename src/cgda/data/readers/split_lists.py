@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from cgda.data import layout, limits
 from cgda.data.files import read_text
 from cgda.data.readers import yolo_settings
-from cgda.data.readers.records import Record, Source
+from cgda.data.readers.records import Record, Survey
 from cgda.errors import CgdaError
 
 OTHER_VOC_TASKS = ("imagesets/action/", "imagesets/layout/", "imagesets/segmentation/")
 
 
-def read(source: Source, with_settings: bool) -> list[Record]:
+def read(source: Survey, with_settings: bool) -> list[Record]:
     """A record without boxes for each image that a list puts in a split."""
     lists = {
         file: layout.split_named(layout.stem(file))
@@ -39,7 +39,7 @@ def read(source: Source, with_settings: bool) -> list[Record]:
     return records
 
 
-def _places(source: Source) -> Iterator[tuple[str, str, str]]:
+def _places(source: Survey) -> Iterator[tuple[str, str, str]]:
     """Each data.yaml, a split, and the folder or list inside the dataset that it gives for the split."""
     known = {*source.files, *(image[:end] for image in source.images for end, c in enumerate(image) if c == "/")}
     for file, settings in yolo_settings.read_settings(source).items():

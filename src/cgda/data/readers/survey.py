@@ -7,7 +7,7 @@ from cgda.data import layout
 from cgda.data.files import walk
 from cgda.data.images import IMAGE_SUFFIXES
 from cgda.data.names import ImageIndex
-from cgda.data.readers.records import Record, Source, unused_kind
+from cgda.data.readers.records import Record, Survey, unused_kind
 from cgda.errors import CgdaError
 
 OTHER_IMAGES = (".webp", ".gif", ".heic", ".heif", ".avif", ".jp2", ".pgm", ".ppm", ".dng", ".dcm", ".mp4", ".avi")
@@ -24,7 +24,7 @@ FILES_SNIFFED = 50
 MASKS_NOTE = "holds segmentation masks, which are not used."
 
 
-def survey(root: Path, chosen: str = "", *, keep_masks: bool = False) -> Source:
+def survey(root: Path, chosen: str = "", *, keep_masks: bool = False) -> Survey:
     """The folder's files and images. It must hold an image."""
     start = len(str(root / "_")) - 1
     paths = sorted(path.as_posix()[start:] for path in walk(root))
@@ -32,7 +32,7 @@ def survey(root: Path, chosen: str = "", *, keep_masks: bool = False) -> Source:
     images = [file for file in files if file.lower().endswith(IMAGE_SUFFIXES)]
     masks = set() if keep_masks else _masks(images)
     images = [image for image in images if image not in masks]
-    source = Source(root, files, images, ImageIndex(images), chosen)
+    source = Survey(root, files, images, ImageIndex(images), chosen)
     for file in sorted(set(paths) - set(files)):
         source.note(_printable(file), "has a name that is not UTF-8; left out. Rename it.")
     for file in source.ending(*OTHER_IMAGES):
@@ -44,7 +44,7 @@ def survey(root: Path, chosen: str = "", *, keep_masks: bool = False) -> Source:
     return source
 
 
-def refuse_other_kinds(source: Source) -> None:
+def refuse_other_kinds(source: Survey) -> None:
     """Call this when no reader found annotations: the folder may hold some of another kind."""
     for kind, (suffix, pattern) in OTHER_KINDS.items():
         for file in source.ending(suffix)[:FILES_SNIFFED]:
@@ -57,7 +57,7 @@ def refuse_other_kinds(source: Source) -> None:
         source.note(file, "is empty, or not in a format that cgda reads; left out.")
 
 
-def refuse_several_datasets(source: Source, records: list[Record]) -> None:
+def refuse_several_datasets(source: Survey, records: list[Record]) -> None:
     """Folders side by side are parts of one dataset, such as its ranges, unless each brings a split of its own."""
     files = {record.file for record in records if record.split or layout.split_of_folder(record.file)}
     homes = sorted({_home(file) for file in files})

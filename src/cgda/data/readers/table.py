@@ -7,7 +7,7 @@ import pandas as pd
 
 from cgda.data import layout, tables
 from cgda.data.dataset import CORNERS
-from cgda.data.readers.records import ONE_FRAME, Box, Record, Source, unused_kind
+from cgda.data.readers.records import ONE_FRAME, Box, Record, Survey, unused_kind
 from cgda.errors import CgdaError
 
 GEOMETRY = {
@@ -45,11 +45,11 @@ LOOKS_LIKE_A_BOX = re.compile(r"(?i)(?<![a-z])(b?box(es)?|[xy][ _-]?(min|max)|(m
 OTHER_POINTS = ("x0", "x3")  # beside these, x1 is not the left edge
 
 
-def read(source: Source) -> list[Record]:
+def read(source: Survey) -> list[Record]:
     return [record for file in source.ending(".csv", ".tsv") for record in _read_file(source, file)]
 
 
-def _read_file(source: Source, file: str) -> list[Record]:
+def _read_file(source: Survey, file: str) -> list[Record]:
     one_hot = layout.stem(file) == "_classes"  # Roboflow's name for a table with a 0/1 column for each class
     columns, required = (ONE_HOT_COLUMNS, ["image"]) if one_hot else (COLUMNS, ["image", "label"])
     try:
@@ -88,7 +88,7 @@ def _one_hot_labels(table: pd.DataFrame) -> dict[int, list[Box]]:
     return {line: [Box(label, line=line, name="label") for label in classes[row]] for line, row in rows}
 
 
-def _boxes(source: Source, file: str, table: pd.DataFrame) -> dict[int, list[Box]]:
+def _boxes(source: Survey, file: str, table: pd.DataFrame) -> dict[int, list[Box]]:
     if table["label"].str.startswith(("[{", '{"')).any():
         raise unused_kind(source.root / file, "Label Studio's own JSON in its cells")
     whole_images = table.columns.intersection(list(GEOMETRY)).empty
@@ -108,7 +108,7 @@ def _boxes(source: Source, file: str, table: pd.DataFrame) -> dict[int, list[Box
     return {line: [Box(label, box, relative, line)] if label or not empty else [] for line, label, box, empty in rows}
 
 
-def _corners(table: pd.DataFrame, source: Source, file: str) -> tuple[pd.DataFrame, pd.Series]:
+def _corners(table: pd.DataFrame, source: Survey, file: str) -> tuple[pd.DataFrame, pd.Series]:
     """Each row's corners, and whether its cells for them are all blank."""
     choices: dict[tuple[str, ...], float | None]
     choices = {tuple(CORNERS): None, **{(*point, "width", "height"): origin for point, origin in ORIGINS.items()}}

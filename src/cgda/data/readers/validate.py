@@ -8,14 +8,14 @@ import pandas as pd
 
 from cgda.data import layout
 from cgda.data.dataset import BOX_COLUMNS
-from cgda.data.readers.records import ONE_FRAME, Box, Record, Source
+from cgda.data.readers.records import ONE_FRAME, Box, Record, Survey
 from cgda.errors import CgdaError
 
 Row = tuple[float, float, float, float, str]
 Located = dict[str, list[Record]]
 
 
-def locate(source: Source, records: list[Record]) -> Located:
+def locate(source: Survey, records: list[Record]) -> Located:
     """The records of each image."""
     located = defaultdict(list)
     for record in records:
@@ -33,7 +33,7 @@ def locate(source: Source, records: list[Record]) -> Located:
     return located
 
 
-def annotate(source: Source, located: Located, frames: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def annotate(source: Survey, located: Located, frames: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`frames` with split, group and annotated filled in, and their boxes in the canonical order."""
     details, boxes = [], []
     for image, width, height in zip(*(frames[key].tolist() for key in ("image", "width", "height")), strict=True):
@@ -46,11 +46,11 @@ def annotate(source: Source, located: Located, frames: pd.DataFrame) -> tuple[pd
     return frames.assign(split=list(splits), group=list(groups), annotated=list(annotated)), table
 
 
-def _note_missing(source: Source, record: Record) -> None:
+def _note_missing(source: Survey, record: Record) -> None:
     source.note(record.file, f"image {record.names[-1]!r} is missing from the dataset; left out.", record.line)
 
 
-def _nearest(source: Source, image: str, records: list[Record]) -> list[Record]:
+def _nearest(source: Survey, image: str, records: list[Record]) -> list[Record]:
     """Without annotations from farther folders, which belong to a missing image of the same name."""
     if len(records) < 2:
         return records
@@ -62,7 +62,7 @@ def _nearest(source: Source, image: str, records: list[Record]) -> list[Record]:
     return [record for record, depth in zip(records, depths, strict=True) if depth >= best]
 
 
-def _split(source: Source, image: str, records: list[Record]) -> str:
+def _split(source: Survey, image: str, records: list[Record]) -> str:
     named = [split for split in layout.SPLITS if any(record.split == split for record in records)]
     if len(named) > 1:
         source.note(image, f"is listed in two splits, {named[0]} and {named[1]}; kept in {named[0]} only.")
@@ -71,14 +71,14 @@ def _split(source: Source, image: str, records: list[Record]) -> str:
     return next(filter(None, map(layout.split_of_folder, [image, *(record.file for record in records)])), "")
 
 
-def _group(source: Source, image: str, records: list[Record]) -> str:
+def _group(source: Survey, image: str, records: list[Record]) -> str:
     named = sorted({record.group for record in records if record.group})
     if len(named) > 1:
         source.note(image, f"is listed in two groups, {named[0]!r} and {named[1]!r}; kept in the first.")
     return named[0] if named else ""
 
 
-def _agreed_rows(source: Source, image: str, records: list[Record], width: int, height: int) -> list[Row] | None:
+def _agreed_rows(source: Survey, image: str, records: list[Record], width: int, height: int) -> list[Row] | None:
     """The image's boxes, or None if it counts as unlabelled."""
     by_file: dict[str, list[Box]] = defaultdict(list)
     for record in records:
@@ -94,7 +94,7 @@ def _agreed_rows(source: Source, image: str, records: list[Record], width: int, 
     return versions.get(first)
 
 
-def _size_fits(source: Source, record: Record, image: str, width: int, height: int) -> bool:
+def _size_fits(source: Survey, record: Record, image: str, width: int, height: int) -> bool:
     if record.size == (width, height) or not all(side > 0 for side in record.size):
         return True
     sizes = f"gives {image!r} as {record.size[0]:g} x {record.size[1]:g}, but it is {width} x {height}"
@@ -104,7 +104,7 @@ def _size_fits(source: Source, record: Record, image: str, width: int, height: i
     return not turned
 
 
-def _rows(source: Source, file: str, boxes: list[Box], width: int, height: int) -> list[Row] | None:
+def _rows(source: Survey, file: str, boxes: list[Box], width: int, height: int) -> list[Row] | None:
     rows: set[Row] = set()
     for box in boxes:
         row = _row(source, file, box, width, height)
@@ -118,7 +118,7 @@ def _rows(source: Source, file: str, boxes: list[Box], width: int, height: int) 
     return sorted(rows) if rows or not boxes else None  # a frame that lost all its boxes is not an empty frame
 
 
-def _row(source: Source, file: str, box: Box, width: int, height: int) -> Row | None:
+def _row(source: Survey, file: str, box: Box, width: int, height: int) -> Row | None:
     label = unicodedata.normalize("NFC", " ".join(box.label.split()))
     frame = (width, height, width, height)
     corners = (0, 0, width, height) if box.corners is None else box.corners

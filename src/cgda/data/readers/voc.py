@@ -8,14 +8,14 @@ from defusedxml import ElementTree
 from cgda.data import layout, limits
 from cgda.data.dataset import CORNERS
 from cgda.data.files import read_bytes
-from cgda.data.readers.records import Box, Record, Source, number, unused_kind
+from cgda.data.readers.records import Box, Record, Survey, number, unused_kind
 from cgda.errors import CgdaError
 
 ROTATED = "rotated boxes (OBB)"
 OTHER_SHAPES = {"robndbox": ROTATED, "polygon": "polygons without boxes", "point": "keypoints without boxes"}
 
 
-def read(source: Source) -> list[Record]:
+def read(source: Survey) -> list[Record]:
     records = []
     for file in source.ending(".xml"):
         try:

@@ -6,7 +6,7 @@ from functools import cache
 from cgda.data import layout, limits
 from cgda.data.files import read_text
 from cgda.data.readers import yolo_settings
-from cgda.data.readers.records import Box, Record, Source, around, number, unused_kind
+from cgda.data.readers.records import Box, Record, Survey, around, number, unused_kind
 from cgda.errors import CgdaError
 
 Rows = dict[int, list[float]]  # the numbers on each line that is not blank
@@ -15,7 +15,7 @@ LARGEST_FRACTION = 1.99  # boxes overhang their frame a little; 2 is in pixels, 
 ROTATED_FIELDS = 9
 
 
-def read(source: Source) -> list[Record]:
+def read(source: Survey) -> list[Record]:
     files = _label_files(source)
     rows = [row for lines in files.values() for row in lines.values() if _is_label(row)]
     if not rows:
@@ -36,7 +36,7 @@ def read(source: Source) -> list[Record]:
     return records
 
 
-def _label_files(source: Source) -> dict[str, Rows]:
+def _label_files(source: Survey) -> dict[str, Rows]:
     """The text files that are named after an image or hold labels. The rest are lists and notes."""
     files = {}
     for file in source.ending(".txt"):
@@ -68,7 +68,7 @@ def _is_upright(row: list[float]) -> bool:
     return len(set(row[1::2])) <= 2 and len(set(row[2::2])) <= 2
 
 
-def _box(source: Source, file: str, line: int, row: list[float], labels: dict[int, str] | None) -> Box:
+def _box(source: Survey, file: str, line: int, row: list[float], labels: dict[int, str] | None) -> Box:
     is_polygon = len(row) >= 7 and len(row) % 2 == 1
     if not _is_label(row) or (len(row) > 6 and not is_polygon):
         return Box(line=line, fault="is not 'class x y width height' in numbers")

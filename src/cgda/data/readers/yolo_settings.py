@@ -8,14 +8,14 @@ from ruamel.yaml import YAML, YAMLError, events
 
 from cgda.data import layout, limits
 from cgda.data.files import read_bytes, read_text
-from cgda.data.readers.records import Source
+from cgda.data.readers.records import Survey
 from cgda.errors import CgdaError
 
 LOOKS_LIKE_SETTINGS = re.compile(rb"""\b(names|nc)["']?\s*:""")
 NAME_LISTS = (".names", ".labels", "/classes.txt", "/labels.txt", "/names.txt")
 
 
-def read_settings(source: Source) -> dict[str, dict[str, Any]]:
+def read_settings(source: Survey) -> dict[str, dict[str, Any]]:
     """The content of each data.yaml, with every value as text. Nothing in it is run or fetched."""
     files = [
         f for f in source.ending(".yaml", ".yml") if f == source.chosen or LOOKS_LIKE_SETTINGS.search(source.head(f))
@@ -28,7 +28,7 @@ def is_name_list(file: str) -> bool:
     return f"/{file.lower()}".endswith(NAME_LISTS)
 
 
-def class_names(source: Source, settings: dict[str, dict[str, Any]]) -> dict[str, dict[int, str]]:
+def class_names(source: Survey, settings: dict[str, dict[str, Any]]) -> dict[str, dict[int, str]]:
     """Class names by id, for each file that gives them."""
     found = {file: _names(doc["names"], source.root / file) for file, doc in settings.items() if "names" in doc}
     if source.chosen not in found:

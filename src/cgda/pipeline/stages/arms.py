@@ -1,6 +1,6 @@
 """The arms that need no guidance."""
 
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.trials import crop_pools, reference_pool, run_planned_arms
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from cgda.arms import SUPERVISED_METHODS
 from cgda.data.crops import as_tensor, cut
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import UNLABELLED, CropSpec, write_pool
 from cgda.detection.partition import partition_detections
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames, read_spec
-from cgda.pipeline.stage import Stage
 from cgda.progress import console, progress
+from cgda.registry import METHODS
 
 
 def crops(stage: Stage) -> None:
@@ -25,7 +25,7 @@ def crops(stage: Stage) -> None:
 
 def recommended_crops(stage: Stage) -> None:
     settings = stage.config.recommended
-    _cut_pools(stage, settings.size, settings.context, with_unlabelled=settings.method not in SUPERVISED_METHODS)
+    _cut_pools(stage, settings.size, settings.context, with_unlabelled=METHODS[settings.method].reads_unlabelled)
 
 
 def _cut_pools(stage: Stage, size: int, context: float | None, with_unlabelled: bool) -> pd.DataFrame:

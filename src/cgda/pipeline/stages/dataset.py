@@ -5,9 +5,9 @@ import pandas as pd
 from cgda.data.check import check, describe
 from cgda.data.labels import assign_ranges, known_ranges, map_classes
 from cgda.data.readers import read_annotations_for, read_dataset, read_unlabelled
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import EXTRA, dataset_path, user_path
-from cgda.pipeline.stage import Stage
 from cgda.progress import console
 from cgda.storage import write_json
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from cgda.data.dataset import CORNERS
 from cgda.data.lists import match_images, read_detections
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames, read_spec
 from cgda.pipeline.layout import WORK, detections_path, user_path
-from cgda.pipeline.stage import Stage
 from cgda.progress import console
 from cgda.training.devices import out_of_memory_as
 

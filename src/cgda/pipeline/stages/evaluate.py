@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cgda.arms import ARMS
 from cgda.data.pools import Pool
 from cgda.data.tables import write_csv
 from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import relative_auc
 from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare, summarise
+from cgda.experiment.arms import ARMS
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import MODELS, REPORTS, WORK
-from cgda.pipeline.records import Record, read_records
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.trials import load_model
 from cgda.progress import progress
 from cgda.storage import read_json, write_json, write_text
@@ -79,11 +79,11 @@ def evaluate(stage: Stage) -> None:
     _write_plots(reports / "plots", figures, shown, test.spec.classes)
 
 
-def _classifier_records(stage: Stage) -> list[Record]:
+def _classifier_records(stage: Stage) -> list[RunRecord]:
     return [record for name in TRAINING_STAGES for record in read_records(stage.input(name)) if record.validation]
 
 
-def _test(stage: Stage, record: Record) -> Outcome:
+def _test(stage: Stage, record: RunRecord) -> Outcome:
     pool = Pool.open(stage.input("recommended_crops" if record.stage == "recommended" else "crops") / "test")
     logits = load_model(stage, stage.input(record.stage), record).logits(pool)
     return Outcome(record.validation, record.fault, logits, pool.labels)
@@ -94,7 +94,7 @@ def _place(name: str) -> tuple[int, int, str]:
     return list(ARMS).index(name if name in ARMS else "cgda_iter2"), len(name), name
 
 
-def _deliver(stage: Stage, record: Record | None) -> None:
+def _deliver(stage: Stage, record: RunRecord | None) -> None:
     folder = stage.staged(MODELS / stage.fold)
     if record is None:
         write_text(folder / "NOT_DELIVERED.txt", NOTHING_SOUND)

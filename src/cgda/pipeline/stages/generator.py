@@ -1,10 +1,10 @@
 """The generator: pretrained on D_L, fine-tuned on the hard set, and sampled."""
 
 from cgda.data.pools import Pool
-from cgda.experiment import split_training
+from cgda.experiment.pools import split_training
 from cgda.generators import new_generator
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import hard_pool, load_generator, sampled, save_generator, train_generator
-from cgda.pipeline.stage import Stage
 
 
 def pretrain(stage: Stage) -> None:

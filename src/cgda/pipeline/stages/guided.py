@@ -3,8 +3,9 @@
 import numpy as np
 
 from cgda.data.pools import Pool
-from cgda.experiment import repeated, synthesise_labelled
 from cgda.generators import new_generator
+from cgda.generators.sampling import repeated, synthesise_labelled
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import (
     guided_afresh,
     hard_pool,
@@ -13,8 +14,7 @@ from cgda.pipeline.guidance import (
     reference_model,
     train_generator,
 )
-from cgda.pipeline.records import Record, read_records
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.trials import Trial, crop_pools, load_model, run_planned_arms, run_trials
 from cgda.training.inference import over_pool
 
@@ -68,5 +68,5 @@ def iterations(stage: Stage) -> None:
         judge, previous = load_model(stage, stage.out, records[0]), records
 
 
-def _auc(records: list[Record]) -> float:
+def _auc(records: list[RunRecord]) -> float:
     return float(np.mean([record.validation["auc"] for record in records]))

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import hard_pool, read_gamma, reference_model
-from cgda.pipeline.stage import Stage
 from cgda.pipeline.trials import crop_pools, reference_pool, run_planned_arms
 from cgda.progress import console
 from cgda.selection.brace import brace_utility

@@ -1,8 +1,8 @@
 """Building each network once, so that a wrong name or a failed download stops the run at its start."""
 
-from cgda.config import Training
+from cgda.config.schema import Training
 from cgda.data.pools import CropSpec
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.dvc.stage import Stage
 from cgda.storage import write_json
 from cgda.training.backbones import Network
 from cgda.training.devices import resolve_device

@@ -8,9 +8,9 @@ from cgda.data.lists import match_images, read_split
 from cgda.data.pools import CropSpec
 from cgda.data.splits import ROLES, UNUSED, check_classes, draw_roles, units, without_copies
 from cgda.errors import CgdaError
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import EXTRA, WORK, user_path
-from cgda.pipeline.stage import Stage
 from cgda.progress import console
 from cgda.storage import write_json
 

@@ -10,15 +10,15 @@ from functools import cache
 from pathlib import Path
 
 import cgda
-from cgda.arms import ARMS
-from cgda.config import Config
+from cgda.config.params import flatten
+from cgda.config.schema import Config
 from cgda.data.layout import root_of
 from cgda.errors import CgdaError
-from cgda.params import flatten
-from cgda.pipeline.cluster import cluster_address
+from cgda.experiment.arms import ARMS
+from cgda.pipeline.dvc.named_files import file_hashes
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import OUTPUTS, PATH_KEYS, WORK, user_path
-from cgda.pipeline.named_files import file_hashes
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.ray.cluster import cluster_address
 from cgda.pipeline.stages import STAGES
 from cgda.pipeline.tracking.receipt import drop_stale_receipt
 from cgda.storage import digest, write_json
@@ -28,8 +28,8 @@ BYSTANDERS = {
     "cgda",
     "cgda.progress",
     "cgda.pipeline.tracking",
-    "cgda.pipeline.worker",
-    "cgda.pipeline.cluster",
+    "cgda.pipeline.dvc.worker",
+    "cgda.pipeline.ray.cluster",
 }  # they change no result
 
 

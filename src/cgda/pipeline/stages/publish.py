@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import MODELS, REPORTS, WORK
-from cgda.pipeline.records import Record, read_records
-from cgda.pipeline.stage import Stage
+from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.stages import STAGES
 from cgda.pipeline.tracking import Tracker
 from cgda.pipeline.tracking.receipt import RECEIPT, store_state
@@ -54,7 +54,7 @@ def _publish(tracker: Tracker, pages: list[Path]) -> None:
     store.log(parent, tags={"cgda.published": version})
 
 
-def _curve(sweep: str, curves: dict[str, list[dict[str, Any]]], fold: str) -> Record:
+def _curve(sweep: str, curves: dict[str, list[dict[str, Any]]], fold: str) -> RunRecord:
     """A whole sweep as one run. MLflow's steps are whole numbers, so only K can be the step itself."""
     history = [
         (
@@ -64,6 +64,6 @@ def _curve(sweep: str, curves: dict[str, list[dict[str, Any]]], fold: str) -> Re
         for arm, points in curves.items()
         for position, point in enumerate(points)
     ]
-    return Record(
+    return RunRecord(
         f"sweep_{sweep} curve", "curve", 0, f"{digest(curves)}/{sweep}", {"fold": fold, "sweep": sweep}, {}, history
     )

@@ -2,10 +2,10 @@
 
 from itertools import chain
 
-from cgda.config import Config
+from cgda.config.schema import Config
 from cgda.errors import CgdaError
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import REPORTS, WORK
-from cgda.pipeline.stage import Stage
 from cgda.report.pages import Setting, fold_page, summary_page
 from cgda.storage import read_json, write_json, write_text
 

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from cgda.errors import CgdaError
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import SOURCE, user_path
-from cgda.pipeline.stage import Stage
 
 
 def source(stage: Stage) -> None:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from cgda.config import Config
-from cgda.experiment import Pools
+from cgda.config.schema import Config
+from cgda.experiment.pools import Pools
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import guided_afresh, read_gamma, reference_model, sampled
-from cgda.pipeline.stage import Stage
 from cgda.pipeline.trials import Trial, crop_pools, run_trials
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from cgda.config import Config
+from cgda.config.schema import Config
 from cgda.pipeline.layout import WORK
 from cgda.pipeline.tracking.store import DATABASE, workspace_id
 from cgda.storage import digest, read_json

@@ -10,8 +10,8 @@ from pathlib import Path
 import cgda
 from cgda.data.dataset import CORNERS
 from cgda.data.files import walk
+from cgda.inference import probability_columns
 from cgda.pipeline.tracking.store import Store
-from cgda.shipping import probability_columns
 from cgda.storage import digest, read_versioned
 
 # What predicting imports. cgda itself is on no index, so its code goes into the model instead.

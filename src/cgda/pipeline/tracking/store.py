@@ -11,8 +11,8 @@ from typing import Any
 import psutil
 from filelock import FileLock
 
+from cgda.pipeline.dvc.worker import is_alive
 from cgda.pipeline.layout import PRIVATE
-from cgda.pipeline.worker import is_alive
 from cgda.storage import digest, replacing
 
 DATABASE = Path("mlflow.db")

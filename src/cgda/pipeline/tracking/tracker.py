@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-from cgda import params
-from cgda.config import Config
+from cgda.config import params
+from cgda.config.schema import Config
+from cgda.pipeline.dvc.stage import recorded_hashes
 from cgda.pipeline.layout import WORK
-from cgda.pipeline.records import Record
-from cgda.pipeline.stage import recorded_hashes
+from cgda.pipeline.records import RunRecord
 from cgda.pipeline.tracking.store import Store
 from cgda.progress import console
 from cgda.storage import digest
@@ -63,7 +63,7 @@ class Tracker:
         return {run.data.tags["cgda.key"]: run for run in runs}
 
     @contextmanager
-    def watching(self, records: Sequence[Record]) -> Iterator[list[Any]]:
+    def watching(self, records: Sequence[RunRecord]) -> Iterator[list[Any]]:
         """A function for each record that logs a step's figures. No run stays open past the block."""
         status = "FAILED"
         try:
@@ -76,7 +76,7 @@ class Tracker:
                 while self.open_runs and not self.broken:
                     self.store.client.update_run(self.open_runs.popitem()[1], status)
 
-    def finish(self, record: Record, figures: Mapping[str, float | None] | None = None) -> None:
+    def finish(self, record: RunRecord, figures: Mapping[str, float | None] | None = None) -> None:
         """Bring the record's run up to date, making it from the record if it was never seen."""
         if self.broken:
             return
@@ -108,14 +108,14 @@ class Tracker:
                 f"  MLflow is not being updated ({cause}). The next run publishes what it missed.", style="yellow"
             )
 
-    def _log_step(self, record: Record, step: int, figures: dict[str, float]) -> None:
+    def _log_step(self, record: RunRecord, step: int, figures: dict[str, float]) -> None:
         if not self.broken:
             with self.tolerant():
                 known = self.children.get(record.key)
                 if not known or step > known.data.metrics.get("step", 0):  # a resumed run may repeat steps
                     self.store.log(self._open(record), [(step, figures | {"step": step})])
 
-    def _open(self, record: Record) -> str:
+    def _open(self, record: RunRecord) -> str:
         if record.key not in self.open_runs:
             tags = {PARENT: self.parent.info.run_id, "cgda.key": record.key, "cgda.kind": record.stage}
             if known := self.children.get(record.key):

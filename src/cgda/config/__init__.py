@@ -1,0 +1,1 @@
+"""The parameters: their schema, their file, and starting values."""

@@ -1,0 +1,142 @@
+"""Reading, checking and writing params.yaml."""
+
+import difflib
+import io
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+
+from cgda.config.schema import Config
+from cgda.errors import CgdaError
+from cgda.storage import write_text
+
+MAX_BYTES, MAX_DEPTH = 1_000_000, 16
+
+
+def load(path: Path) -> Config:
+    return validate(_document(path), str(path))
+
+
+def validate(values: Any, origin: str) -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        faults = dict(_explain(fault["loc"], fault["type"], fault["msg"]) for fault in error.errors())
+        raise CgdaError("\n".join(f"{origin}: {name}: {text}" for name, text in faults.items())) from None
+
+
+def assign(values: MutableMapping[str, Any], changes: Mapping[str, Any]) -> None:
+    """Set dotted keys in nested mappings."""
+    for dotted, value in changes.items():
+        *sections, last = dotted.split(".")
+        target = values
+        for section in sections:
+            target = target.setdefault(section, {})
+            if not isinstance(target, MutableMapping):
+                raise CgdaError(f"{dotted}: {section} is a value, not a section. Set {section} itself.")
+        target[last] = value
+
+
+def configure(*changes: Mapping[str, Any], origin: str = "--set") -> Config:
+    """The defaults with each set of dotted changes applied in turn."""
+    values = Config().model_dump(mode="json")
+    for change in changes:
+        assign(values, change)
+    return validate(values, origin)
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE texts as a mapping, each value read as YAML."""
+    changes = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise CgdaError(f"--set {setting}: write KEY=VALUE, such as train.steps=300.")
+        changes[name.strip()] = _parse(text.encode(), f"--set {name}")
+    return changes
+
+
+def update(path: Path, changes: Mapping[str, Any]) -> None:
+    """Change keys in the file, keeping its comments. A bad change leaves it as it was."""
+    document = _document(path)
+    assign(document, changes)
+    validate(document, "--set")
+    write_text(path, _dump(document, YAML()))
+
+
+def render(config: Config) -> str:
+    """The text of a params.yaml, each key with its meaning."""
+    lines = []
+    for name, value in config.model_dump(mode="json").items():
+        section, meaning = getattr(config, name), Config.model_fields[name].description
+        if isinstance(section, BaseModel):
+            fields = type(section).model_fields
+            lines += ["", f"# {meaning}", f"{name}:"]
+            lines += [f"  {_line(key, item):<30}  # {fields[key].description}" for key, item in value.items()]
+        elif isinstance(section, dict):
+            lines += ["", f"# {meaning}", f"{name}:", *(f"  {_line(key, item)}" for key, item in value.items())]
+        else:
+            lines.append(f"{_line(name, value)}  # {meaning}")
+    return "\n".join(lines) + "\n"
+
+
+def flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each dotted key with its value. Mappings inside a section stay whole, since their keys are users' names."""
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{name}.{key}", item) for key, item in value.items())
+        else:
+            yield name, value
+
+
+def _line(name: str, value: Any) -> str:
+    flow = YAML(typ="safe", pure=True)
+    flow.default_flow_style, flow.sort_base_mapping_type_on_output = True, False  # type: ignore[assignment]
+    return _dump({name: value}, flow).strip()[1:-1]
+
+
+def _dump(document: Any, yaml: YAML) -> str:
+    yaml.width = 10**6
+    text = io.StringIO()
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def _document(path: Path) -> Any:
+    if not path.is_file():
+        raise CgdaError(f"{path} does not exist, so this is not a workspace. Make one with `cgda init DIR`.")
+    with path.open("rb") as file:
+        document = _parse(file.read(MAX_BYTES + 1), str(path))
+    if not isinstance(document, Mapping):
+        raise CgdaError(f"{path} must hold `key: value` lines. `cgda init DIR` writes a fresh one.")
+    return document
+
+
+def _parse(content: bytes, origin: str) -> Any:
+    if len(content) > MAX_BYTES:
+        raise CgdaError(f"{origin} is larger than the limit of {MAX_BYTES:,} bytes.")
+    try:
+        depth = 0
+        for event in YAML(typ="safe").parse(content):
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            if depth > MAX_DEPTH or isinstance(event, AliasEvent) or getattr(event, "tag", None):
+                raise ValueError(f"aliases, tags and more than {MAX_DEPTH} levels of nesting are not accepted")
+        return YAML().load(content)
+    except (YAMLError, ValueError, TypeError, AssertionError) as error:
+        raise CgdaError(f"{origin} is not YAML that cgda can read: {error}") from None
+
+
+def _explain(location: Sequence[int | str], kind: str, message: str) -> tuple[str, str]:
+    known = [*Config.model_fields, *dict(flatten(Config().model_dump()))]
+    dotted = ".".join(map(str, location))
+    if kind == "extra_forbidden":
+        return dotted, f"unknown key. Did you mean {difflib.get_close_matches(dotted, known, 1, 0)[0]}?"
+    # Pydantic appends a union's branch to the key, which means nothing to a user.
+    name = next((key for key in known if "." in key and dotted.startswith(f"{key}.")), dotted)
+    section, _, field = name.partition(".")
+    described = getattr(getattr(Config.model_fields.get(section), "annotation", None), "model_fields", {}).get(field)
+    return name, message.removeprefix("Value error, ") + (f" ({described.description})" if described else "")

@@ -1,0 +1,1 @@
+"""Running a stage for DVC."""
