@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 from cgda.errors import explain
+from cgda.inference import DETECTOR_CONFIDENCE, Mode
 from cgda.memory import collect_rarely, keep_freed_memory
-from cgda.shipping import DETECTOR_CONFIDENCE, Mode
 
 app = typer.Typer(
     help="Build an image classifier from a few labels.",
@@ -22,13 +22,15 @@ app = typer.Typer(
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")]
 Workspace = Annotated[Path, Argument(metavar="[DIR]", help="The workspace.")]
 ModelFolder = Annotated[Path, Argument(help="A model's folder, such as models/main.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Confidence = Annotated[float, Option(min=0, max=1, help="The lowest detector confidence that gives a box.")]
 
 
 @app.command()
 def check(
     path: Annotated[Path, Argument(help="A dataset's folder or annotation file.")],
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say what is in a dataset, and what is wrong with it."""
     from cgda.data import check as checking
@@ -48,8 +50,8 @@ def init(
     settings: Settings = None,
 ) -> None:
     """Make a new workspace."""
-    from cgda.params import parse_settings
-    from cgda.pipeline.workspace import create, describe
+    from cgda.config.params import parse_settings
+    from cgda.workspace.create import create, describe
 
     print(describe(folder, create(folder, profile, data, parse_settings(settings or []))))
 
@@ -61,12 +63,12 @@ def run(
     settings: Settings = None,
 ) -> None:
     """Run the stages that are out of date, and print the results."""
-    from cgda.params import parse_settings
-    from cgda.pipeline import runner
-    from cgda.pipeline.overview import print_overview
-    from cgda.pipeline.workspace import completed
+    from cgda.config.params import parse_settings
+    from cgda.workspace import run as running
+    from cgda.workspace.create import completed
+    from cgda.workspace.summary import print_overview
 
-    for name in runner.run(folder, fold, completed(parse_settings(settings or []), folder)):
+    for name in running.run(folder, fold, completed(parse_settings(settings or []), folder)):
         print_overview(folder, name)
 
 
@@ -78,10 +80,10 @@ def predict(
     mode: Annotated[Mode, Option(help="Classify whole images, annotated boxes or detections.")] = "auto",
     confidence: Confidence = DETECTOR_CONFIDENCE,
     pictures: Annotated[Path | None, Option(metavar="DIR", help="Also draw the predictions into this folder.")] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Classify crops, or frames with or without boxes."""
-    from cgda.shipping import predict as predicting
+    from cgda.inference import predict as predicting
 
     print(predicting.predict(model, path, out, mode, confidence, pictures, device))
 
@@ -94,7 +96,7 @@ def export(
     boxes: Annotated[bool, Option("--boxes", help="Take boxes as a second input.")] = False,
 ) -> None:
     """Write the classifier and its preprocessing as one ONNX file."""
-    from cgda.shipping import export as exporting
+    from cgda.inference import export as exporting
 
     print(exporting.export(model, onnx, bits, boxes))
 
@@ -108,15 +110,37 @@ def suggest(
     confidence: Confidence = DETECTOR_CONFIDENCE,
 ) -> None:
     """Choose the unlabelled frames that are most worth labelling next."""
-    from cgda.pipeline import suggestions
+    from cgda.workspace import suggest as suggestions
 
     print(suggestions.suggest(folder, count, out, fold, confidence))
+
+
+@app.command()
+def evaluate(
+    model: ModelFolder,
+    data: Annotated[Path, Argument(help="A labelled dataset's folder or annotation file.")],
+    as_json: AsJson = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Score a stored model on labelled data."""
+    from cgda.inference import evaluate as evaluating
+
+    print(evaluating.evaluate(model, data, as_json, report, device))
+
+
+@app.command()
+def doctor(as_json: AsJson = False, device: Device = "auto") -> None:
+    """Print versions and the device, and check that training works here."""
+    from cgda.doctor import examine
+
+    raise typer.Exit(0 if examine(device, as_json) else 1)
 
 
 @app.command(hidden=True)
 def stage(name: str, fold: Annotated[str, Argument()] = "") -> None:
     """Run one stage. DVC calls this."""
-    from cgda.pipeline.worker import run_for_dvc
+    from cgda.pipeline.dvc.worker import run_for_dvc
 
     run_for_dvc(name, fold)
 
