@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-services lint
+.PHONY: run test test-services lint docs
 
 run: .venv/runtime
 	$(BIN)/cgda run --fold med
@@ -19,6 +19,9 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/runtime
+	$(BIN)/python -m cgda.config.pages docs/parameters.md
 
 .venv/runtime: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit("cgda needs Python 3.11 or later: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'

@@ -2,6 +2,7 @@ device: auto  # auto, cpu or cuda
 compile: auto  # torch.compile on a GPU: true, false, or auto where it repays itself
 graphs: auto  # CUDA graphs on a GPU: auto, or false to run each step eagerly
 arms: [baseline, detector_labels, mixmatch, cgda, recommended]  # a list, or all; the first two always run
+deliver: auto  # the arm whose model goes into models/; auto: recommended if it runs, else cgda
 
 # Data that the pipeline makes or downloads into data/source
 source:
@@ -102,25 +103,24 @@ iterations:
 # Sweeps; an empty list runs none
 sweeps:
   k: [0, 250, 4000]               # values of K
-  k_graphs: auto  # CUDA graphs on a GPU: auto, or false to run each step eagerly
-arms: [cgda]                  # the arms that K is swept for
+  k_arms: [cgda]                  # the arms that K is swept for
   gamma: [0.7, 0.95]              # values of γ, for cgda
   beta: []                        # values of β, for mixmatch
   choose: false                   # let the K or γ that is best on validation stand for cgda
 
 # The recommended arm, trained on D_L and the reference labels
 recommended:
-  backbone: small                 # small, vgg16_bn, wide_resnet50_2, wrn28_<k> or a timm name
-  weights: null                   # pretrained weights of a timm backbone: a file or a hub name; null: from scratch
-  steps: 500                      # optimiser steps
-  batch: 32                       # labelled crops per step, and as many unlabelled
-  optimiser: adamw                # sgd or nesterov, with momentum 0.9, or adamw
-  lr: 0.005                       # learning rate; a cosine takes it to a hundredth
-  warmup: 0.1                     # share of the steps over which it first rises
-  weight_decay: 0.05              # weight decay
-  augment: colour                 # shift (flip and shift), thermal or colour
-  balance: true                   # draw every class equally often, and favour none when predicting
-  views: 2                        # views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)
+  backbone: small                 # as train.backbone
+  weights: null                   # as train.weights
+  steps: 500                      # as train.steps
+  batch: 32                       # as train.batch
+  optimiser: adamw                # as train.optimiser
+  lr: 0.005                       # as train.lr
+  warmup: 0.1                     # as train.warmup
+  weight_decay: 0.05              # as train.weight_decay
+  augment: colour                 # as train.augment
+  balance: true                   # as train.balance
+  views: 2                        # as train.views
   method: supervised              # supervised, mixup, mixmatch, fixmatch or freematch
   size: 32                        # side of its own crops
   context: null                   # as crops.context

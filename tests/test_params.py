@@ -1,5 +1,4 @@
 import contextlib
-import re
 from pathlib import Path
 
 import pytest
@@ -7,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgda.config import params
+from cgda.config.pages import key_table
 from cgda.config.profiles import PROFILES
 from cgda.config.schema import Config
 from cgda.errors import CgdaError
+from cgda.experiment.arms import ARMS
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,7 +36,7 @@ def test_any_name_stays_the_same_text(name):
 
 
 def test_the_root_file_has_every_key():
-    document = params._document(ROOT / "params.yaml")
+    document = params.read_document(ROOT / "params.yaml")
     for name, default in Config().model_dump().items():
         assert name in document
         if isinstance(default, dict) and name != "folds":
@@ -46,7 +47,7 @@ def test_set_keeps_comments_and_reads_values_as_yaml(file):
     file.write_text("# mine\n" + file.read_text(encoding="utf-8"), encoding="utf-8")
     params.update(file, params.parse_settings(["train.lr=1e-3", "train.seeds=[1, 2]", "arms=all", "sweeps.k=0"]))
     config = params.load(file)
-    assert (config.train.lr, config.train.seeds, config.sweeps.k, len(config.arms)) == (0.001, (1, 2), (0,), 20)
+    assert (config.train.lr, config.train.seeds, config.sweeps.k, config.arms) == (0.001, (1, 2), (0,), (*ARMS,))
     assert file.read_text(encoding="utf-8").startswith("# mine\n")
 
 
@@ -84,7 +85,27 @@ def test_a_damaged_file_gives_our_error_or_a_config(start, length, noise):
         )
 
 
-def test_the_docs_list_every_key():
-    page = (ROOT / "docs/parameters.md").read_text(encoding="utf-8")
-    keys = {name.partition(".main")[0] for name, _ in params.flatten(Config().model_dump())}
-    assert set(re.findall(r"^\| `([\w.]+)` ", page.partition("## Keys")[2], re.MULTILINE)) == keys
+def test_the_docs_table_is_the_schemas():
+    assert (ROOT / "docs/parameters.md").read_text(encoding="utf-8").endswith(key_table()), "Run `make docs`"
+
+
+def test_a_deleted_key_or_section_takes_the_documented_default(file):
+    for dotted, _ in params.flatten(Config().model_dump(exclude={"folds"})):
+        values, (*sections, last) = Config().model_dump(mode="json"), dotted.split(".")
+        del (values[sections[0]] if sections else values)[last]
+        assert params.validate(values, "test") == Config(), dotted
+    file.write_text("train:\nrecommended: {}\n")
+    assert params.load(file) == Config()
+
+
+@pytest.mark.parametrize("name", ["01", "1.10", "1e3", "0x1F", "true", "null", "2024-01-02", "1_000", "+1"])
+def test_a_name_that_looks_like_another_type_stays_as_typed(name, file):
+    settings = [f"data.exclude=[{name}]", f"data.classes={{{name}: [{name}], other: [1]}}", f"data.ranges.r1=[{name}]"]
+    params.update(file, params.parse_settings(settings))
+    data = params.load(file).data
+    assert (data.exclude, data.classes, data.ranges) == ((name,), {name: (name,), "other": ("1",)}, {"r1": (name,)})
+    fold = f"{{test: [{name}], validation: [b], reference: [c], training: [d]}}"
+    file.write_text(f"data: {{path: null, exclude: [{name}]}}\nfolds: {{far: {fold}}}\n")
+    params.update(file, {"train.steps": 3})
+    config = params.load(file)
+    assert (config.data.path, config.data.exclude, config.folds["far"].test) == (None, (name,), (name,))

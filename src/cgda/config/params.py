@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import re
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,22 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from cgda.config.schema import Config
 from cgda.errors import CgdaError
 from cgda.storage import write_text
 
 MAX_BYTES, MAX_DEPTH = 1_000_000, 16
+# These hold users' names, which stay as typed: the class 01 is not the class 1, and `true` is a name too.
+TEXT_KEYS = re.compile(r"data\.|folds\.[^.]+\.|source\.(location|revision|folder)$|split\.file$")
+TEXT_TAG, NULL_TAG = "tag:yaml.org,2002:str", "tag:yaml.org,2002:null"
 
 
-def load(path: Path) -> Config:
-    return validate(_document(path), str(path))
+def load(path: Path, changes: Mapping[str, Any] | None = None) -> Config:
+    document = read_document(path)
+    assign(document, changes or {})
+    return validate(document, str(path))
 
 
 def validate(values: Any, origin: str) -> Config:
@@ -56,13 +63,13 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
         name, equals, text = setting.partition("=")
         if not equals:
             raise CgdaError(f"--set {setting}: write KEY=VALUE, such as train.steps=300.")
-        changes[name.strip()] = _parse(text.encode(), f"--set {name}")
+        changes[name.strip()] = _parse(text.encode(), f"--set {name}", name.strip())
     return changes
 
 
 def update(path: Path, changes: Mapping[str, Any]) -> None:
     """Change keys in the file, keeping its comments. A bad change leaves it as it was."""
-    document = _document(path)
+    document = read_document(path)
     assign(document, changes)
     validate(document, "--set")
     write_text(path, _dump(document, YAML()))
@@ -76,11 +83,11 @@ def render(config: Config) -> str:
         if isinstance(section, BaseModel):
             fields = type(section).model_fields
             lines += ["", f"# {meaning}", f"{name}:"]
-            lines += [f"  {_line(key, item):<30}  # {fields[key].description}" for key, item in value.items()]
+            lines += [f"  {flow_line(key, item):<30}  # {fields[key].description}" for key, item in value.items()]
         elif isinstance(section, dict):
-            lines += ["", f"# {meaning}", f"{name}:", *(f"  {_line(key, item)}" for key, item in value.items())]
+            lines += ["", f"# {meaning}", f"{name}:", *(f"  {flow_line(key, item)}" for key, item in value.items())]
         else:
-            lines.append(f"{_line(name, value)}  # {meaning}")
+            lines.append(f"{flow_line(name, value)}  # {meaning}")
     return "\n".join(lines) + "\n"
 
 
@@ -93,7 +100,7 @@ def flatten(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _line(name: str, value: Any) -> str:
+def flow_line(name: str, value: Any) -> str:
     flow = YAML(typ="safe", pure=True)
     flow.default_flow_style, flow.sort_base_mapping_type_on_output = True, False  # type: ignore[assignment]
     return _dump({name: value}, flow).strip()[1:-1]
@@ -106,17 +113,20 @@ def _dump(document: Any, yaml: YAML) -> str:
     return text.getvalue()
 
 
-def _document(path: Path) -> Any:
+def read_document(path: Path) -> Any:
     if not path.is_file():
         raise CgdaError(f"{path} does not exist, so this is not a workspace. Make one with `cgda init DIR`.")
     with path.open("rb") as file:
         document = _parse(file.read(MAX_BYTES + 1), str(path))
-    if not isinstance(document, Mapping):
+    if not isinstance(document, MutableMapping):
         raise CgdaError(f"{path} must hold `key: value` lines. `cgda init DIR` writes a fresh one.")
+    for name in [name for name, value in document.items() if value is None]:
+        del document[name]  # a section whose every key was deleted
     return document
 
 
-def _parse(content: bytes, origin: str) -> Any:
+def _parse(content: bytes, origin: str, key: str = "") -> Any:
+    """The value of `key`, or else of a whole file."""
     if len(content) > MAX_BYTES:
         raise CgdaError(f"{origin} is larger than the limit of {MAX_BYTES:,} bytes.")
     try:
@@ -125,9 +135,26 @@ def _parse(content: bytes, origin: str) -> Any:
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
             if depth > MAX_DEPTH or isinstance(event, AliasEvent) or getattr(event, "tag", None):
                 raise ValueError(f"aliases, tags and more than {MAX_DEPTH} levels of nesting are not accepted")
-        return YAML().load(content)
+        yaml = YAML()
+        node = yaml.compose(content)
+        return node and yaml.constructor.construct_document(_with_names_as_text(node, key))
     except (YAMLError, ValueError, TypeError, AssertionError) as error:
         raise CgdaError(f"{origin} is not YAML that cgda can read: {error}") from None
+
+
+def _with_names_as_text(node: Node, key: str, is_name: bool = False) -> Node:
+    holds_names = bool(TEXT_KEYS.match(key))
+    if isinstance(node, ScalarNode):
+        if holds_names and (is_name or node.tag != NULL_TAG):
+            node.tag = TEXT_TAG
+    elif isinstance(node, MappingNode):
+        for name, value in node.value:
+            _with_names_as_text(name, key, is_name=True)
+            _with_names_as_text(value, f"{key}.{name.value}".removeprefix("."))
+    else:
+        for item in node.value:
+            _with_names_as_text(item, key, is_name=True)
+    return node
 
 
 def _explain(location: Sequence[int | str], kind: str, message: str) -> tuple[str, str]:

@@ -2,32 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
+from cgda.config.sections import Batch, Count, Gamma, Listed, Names, Positive, Section, Share, Side, Weight, Whole, key
 from cgda.experiment.arms import ARMS
 from cgda.registry import GENERATORS, METHODS
 
 DEVICE = r"^(auto|cpu|cuda(:\d+)?)$"
-Count = Annotated[int, Field(ge=1, le=10**8)]
-Whole = Annotated[int, Field(ge=0, lt=2**31)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
-Weight = Annotated[float, Field(ge=0)]
-Side = Annotated[int, Field(ge=16, le=1024)]
-Batch = Annotated[int, Field(ge=2, le=65536)]
-Gamma = Literal["fence"] | Share
-Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [] if value is None else [value])
-Names = Annotated[tuple[str, ...], Listed]
 # A fold's name goes into paths and into dvc.yaml's commands.
 FoldName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
-
-
-def key(default: Any, meaning: str) -> Any:
-    return Field(default, description=meaning)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class Source(Section):
@@ -110,6 +93,17 @@ class Train(Training):
 
 
 class Recommended(Training):
+    backbone: str = key("convnext_atto", "as train.backbone")
+    weights: str | None = key("timm/convnext_atto.d2_in1k", "as train.weights")
+    steps: Count = key(120, "as train.steps")
+    batch: Batch = key(32, "as train.batch")
+    optimiser: Literal["sgd", "nesterov", "adamw"] = key("adamw", "as train.optimiser")
+    lr: Positive = key(3e-4, "as train.lr")
+    warmup: Share = key(0.1, "as train.warmup")
+    weight_decay: Weight = key(0.05, "as train.weight_decay")
+    augment: Literal["shift", "thermal", "colour"] = key("thermal", "as train.augment")
+    balance: bool = key(True, "as train.balance")
+    views: Literal[1, 2, 8] = key(8, "as train.views")
     method: Annotated[str, AfterValidator(METHODS.check)] = key(
         "supervised", "supervised, mixup, mixmatch, fixmatch or freematch"
     )
@@ -180,19 +174,10 @@ def _arm_names(value: Any) -> Any:
     return names
 
 
-RECIPE = Recommended(
-    backbone="convnext_atto",
-    weights="timm/convnext_atto.d2_in1k",
-    steps=120,
-    batch=32,
-    optimiser="adamw",
-    lr=3e-4,
-    warmup=0.1,
-    weight_decay=0.05,
-    augment="thermal",
-    balance=True,
-    views=8,
-)
+def _deliverable(name: str) -> str:
+    if name != "auto" and name not in ARMS:
+        raise ValueError(f"{name!r} is not an arm; use auto, or one of {', '.join(ARMS)}")
+    return name
 
 
 class Config(Section):
@@ -201,6 +186,9 @@ class Config(Section):
     graphs: Literal["auto", False] = key("auto", "CUDA graphs on a GPU: auto, or false to run each step eagerly")
     arms: Annotated[tuple[str, ...], BeforeValidator(_arm_names)] = key(
         ("baseline", "detector_labels", "mixmatch", "cgda", "recommended"), "a list, or all; the first two always run"
+    )
+    deliver: Annotated[str, AfterValidator(_deliverable)] = key(
+        "auto", "the arm whose model goes into models/; auto: recommended if it runs, else cgda"
     )
     source: Source = key(Source(), "Data that the pipeline makes or downloads into data/source")
     data: Data = key(Data(), "The dataset")
@@ -217,7 +205,7 @@ class Config(Section):
     synthetic: Synthetic = key(Synthetic(), "The synthetic set")
     iterations: Iterations = key(Iterations(), "Repeating the guided steps")
     sweeps: Sweeps = key(Sweeps(), "Sweeps; an empty list runs none")
-    recommended: Recommended = key(RECIPE, "The recommended arm, trained on D_L and the reference labels")
+    recommended: Recommended = key(Recommended(), "The recommended arm, trained on D_L and the reference labels")
     report: Report = key(Report(), "The report")
     tracking: Tracking = key(Tracking(), "MLflow")
     ray: Ray = key(Ray(), "A Ray cluster to train the classifiers on")
