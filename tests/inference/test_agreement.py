@@ -13,7 +13,8 @@ from inference.sample_models import CLASSES, lively, picture, pictures, referenc
 import cgda
 from cgda.cli import app
 from cgda.errors import CgdaError
-from cgda.inference.export import export
+from cgda.inference.export import SIGNATURE, export
+from cgda.inference.outputs import check_output
 from cgda.pipeline.tracking.registry import register_model
 from cgda.pipeline.tracking.store import Store
 
@@ -77,10 +78,14 @@ def test_onnx_takes_boxes_any_channels_and_either_depth(backbone, channels, bits
         np.testing.assert_allclose(found, reference(classifier, pixels, boxes[:count]), atol=1e-3)
 
 
-def test_export_spares_the_model(tmp_path):
-    lively().save(tmp_path)
-    with pytest.raises(CgdaError, match="would overwrite"):
-        export(tmp_path, tmp_path / "weights.safetensors")
+def test_export_replaces_only_an_earlier_export(tmp_path):
+    lively(views=1).save(tmp_path / "model")
+    (tmp_path / "params.yaml").write_text("classes: [probabilities]")
+    for name in ("model/weights.safetensors", "params.yaml", "model"):
+        with pytest.raises(CgdaError, match="would overwrite"):
+            export(tmp_path / "model", tmp_path / name)
+    export(tmp_path / "model", tmp_path / "model.onnx")
+    check_output(tmp_path / "model.onnx", "--onnx", SIGNATURE)
 
 
 def test_only_new_bytes_make_a_new_version(store, tmp_path):

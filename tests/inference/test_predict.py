@@ -7,7 +7,7 @@ import pytest
 from inference.sample_models import add_detector, lively, picture, reference, write
 from PIL import Image
 
-from cgda.data import ahead
+from cgda.data import prefetch
 from cgda.errors import CgdaError
 from cgda.inference.predict import predict
 from cgda.training.classifier import Classifier
@@ -41,6 +41,7 @@ def test_annotated_boxes_are_used_and_every_other_frame_is_named(models, dataset
     predict(models / "plain", dataset, tmp_path / "out.csv")
     table, said = pd.read_csv(tmp_path / "out.csv"), capsys.readouterr().err
     assert table.iloc[:, :5].to_numpy().tolist() == [["boxed.png", 4, 8, 34, 28]]
+    assert table.true_class.tolist() == ["car"]
     expected = reference(Classifier.load(models / "plain"), picture(0, (64, 64)), [[4, 8, 34, 28]])
     np.testing.assert_allclose(table.filter(like="p_"), expected, atol=1e-4)
     assert all(text in said for text in ("Mode boxes", "empty (1): empty.png", "detector (1): bare.png", "broken.png"))
@@ -104,6 +105,21 @@ def test_inputs_are_never_overwritten(models, tmp_path):
     assert labels.read_text() == "image,label\na.png,car\n"
 
 
+def test_an_output_replaces_only_its_own_kind(models, tmp_path):
+    image, out, drawn = write(picture(0), tmp_path / "a.png"), tmp_path / "out.csv", tmp_path / "drawn"
+    for _ in range(2):
+        predict(models / "plain", image, out, pictures=drawn)
+    reviewed = pd.read_csv(out).assign(checked="yes").to_csv(index=False)
+    for text in ("image,label\na.png,car\n", reviewed):
+        out.write_text(text)
+        with pytest.raises(CgdaError, match="--out would overwrite"):
+            predict(models / "plain", image, out)
+        assert out.read_text() == text
+    write(picture(1), drawn / "a.png.predicted.jpg")
+    with pytest.raises(CgdaError, match="--pictures would overwrite"):
+        predict(models / "plain", image, tmp_path / "new.csv", pictures=drawn)
+
+
 def test_nothing_readable_is_an_error(models, dataset, tmp_path):
     with pytest.raises(CgdaError, match="No image"):
         predict(models / "plain", dataset / "broken.png", tmp_path / "out.csv")
@@ -116,7 +132,7 @@ def test_crops_read_in_processes_give_the_same_file_and_notes(models, tmp_path, 
     (tmp_path / "crops" / "70.png").write_bytes(b"no image")
     predict(models / "plain", tmp_path / "crops", tmp_path / "alone.csv")
     said = capsys.readouterr().err
-    monkeypatch.setattr(ahead, "PROCESSES_PAY_FROM_FILES", 1)
+    monkeypatch.setattr(prefetch, "PROCESSES_PAY_FROM_FILES", 1)
     predict(models / "plain", tmp_path / "crops", tmp_path / "forked.csv")
     assert (tmp_path / "forked.csv").read_bytes() == (tmp_path / "alone.csv").read_bytes()
     assert len(pd.read_csv(tmp_path / "forked.csv")) == 149

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from cgda.data.files import walk
 from cgda.errors import CgdaError
-from cgda.inference.outputs import refuse_overwriting
+from cgda.inference.outputs import check_output
 from cgda.storage import replacing
 from cgda.training.classifier import Classifier
 
 TYPES = {8: torch.uint8, 16: torch.uint16, 32: torch.float32}
 OPSET = 18
+SIGNATURE = rb"(?s)\A\x08.\x12\x07pytorch.*probabilities.*\n\x07classes\x12"  # producer, output and metadata
 
 
 class RawImage(nn.Module):
@@ -38,7 +38,7 @@ class RawImage(nn.Module):
 def export(folder: Path, file: Path, bits: int | None = None, with_boxes: bool = False) -> str:
     """Write the file, and return a description of its inputs and output."""
     classifier = Classifier.load(folder)
-    refuse_overwriting([file], walk(folder), "--onnx")
+    check_output(file, "--onnx", SIGNATURE)
     bits = classifier.description.crops.bits if bits is None else bits
     if bits not in TYPES:
         raise CgdaError(f"--bits {bits}: use 8, 16, or 32 for floats.")

@@ -1,9 +1,27 @@
-"""Keeping what a command writes off what the user gave it."""
+"""An output replaces only an earlier output of its own kind, so that a slip of the hand destroys nothing."""
 
+import mmap
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from cgda.errors import CgdaError
+
+
+def check_output(path: Path, option: str, signature: bytes) -> None:
+    """Refuse `path` if something is there without `signature`, a pattern that only this kind of output holds."""
+    if path.exists() and not (path.is_file() and _is_empty_or_holds(path, signature)):
+        raise CgdaError(
+            f"{option} would overwrite {path}, which is not an earlier output of this command. "
+            "Choose another name, or remove it yourself."
+        )
+
+
+def _is_empty_or_holds(path: Path, signature: bytes) -> bool:
+    if not path.stat().st_size:  # as mktemp leaves it
+        return True
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return bool(re.search(signature, content))
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path], option: str) -> None:

@@ -12,6 +12,7 @@ from cgda.inference.frames import Frame
 from cgda.storage import replacing
 
 SMALLEST_SIDE = 384  # smaller images are enlarged, to leave room for the text
+SIGNATURE = b"Drawn by cgda predict"
 COLOURS = ("#e69f00", "#56b4e9", "#00c08b", "#f0e442", "#ff7f50", "#e39ac4")
 
 
@@ -28,4 +29,4 @@ def draw(frame: Frame, probabilities: Sequence[np.ndarray] | np.ndarray, spec: C
         pen.rectangle(box.tolist(), outline=colour, width=font_size // 6)
         pen.text(place, text, colour, font_size=font_size, stroke_width=1, stroke_fill="black")
     with replacing(file) as partial:
-        picture.save(partial, "JPEG", quality=92, subsampling=0)
+        picture.save(partial, "JPEG", quality=92, subsampling=0, comment=SIGNATURE)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from cgda.data.dataset import CORNERS
-from cgda.data.files import walk
 from cgda.data.images import decode
 from cgda.data.prefetch import prefetch
 from cgda.data.tables import write_csv
@@ -16,11 +15,14 @@ from cgda.inference import DETECTOR_CONFIDENCE, Mode
 from cgda.inference.frames import Frame, with_crops
 from cgda.inference.inputs import as_boxes, level_warning
 from cgda.inference.model import Model, load
-from cgda.inference.outputs import is_inside, refuse_overwriting
+from cgda.inference.outputs import check_output, is_inside
+from cgda.inference.pictures import SIGNATURE as PICTURE_SIGNATURE
 from cgda.inference.pictures import draw
 from cgda.inference.sources import Inputs, choose_mode, open_inputs, smallest_frame
 from cgda.progress import console, progress
 
+# The whole header, so that a file to which the user has added a column is theirs.
+SIGNATURE = rb'\Aimage,xmin,ymin,xmax,ymax,detector_confidence,class(,p_[^,\n]*|,"p_([^"]|"")*")+(,true_class)?\n'
 MEANINGS = {
     "crops": "each image is classified whole, as one object",
     "boxes": "the annotated boxes are classified",
@@ -39,7 +41,7 @@ def predict(
 ) -> str:
     """Write the CSV file, and return a summary."""
     model, source = load(folder, device), open_inputs(path, mode)
-    _check_outputs(folder, path, source, out, pictures)
+    _check_outputs(path, source, out, pictures)
     if mode == "boxes" and not source.boxes:
         raise CgdaError(
             f"{path} has no annotated boxes. Give a dataset's folder, or use --mode crops or --mode detect."
@@ -73,6 +75,9 @@ def predict(
     _report(source.notes)
     if not read:
         raise CgdaError(f"No image of {path} can be used, for the reasons above.")
+    if mode == "boxes":  # a frame's rows follow the order of its boxes
+        places = zip(table.image, table.groupby("image").cumcount(), strict=True)
+        table["true_class"] = [source.labels[image][row] if image in source.labels else "" for image, row in places]
     write_csv(table.round(dict.fromkeys(CORNERS, 2)), out)
     return f"Wrote {len(table)} rows to {out}, from {table.image.nunique()} of {len(source.images)} images."
 
@@ -102,21 +107,15 @@ def _read(source: Inputs, mode: Mode, model: Model, frame_side: float | None) ->
         yield frame
 
 
-def _check_outputs(folder: Path, path: Path, source: Inputs, out: Path, pictures: Path | None) -> None:
+def _check_outputs(path: Path, source: Inputs, out: Path, pictures: Path | None) -> None:
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise CgdaError(f"--out {out}: name a .csv file.")
-    alone = source.images == [path.name]
-
-    def inputs() -> Iterator[Path]:
-        yield from (path, *walk(folder), *(() if alone else walk(source.root)))
-
-    refuse_overwriting([out], inputs(), "--out")
-    if not alone and is_inside(out, source.root):
-        console.print(f"{out} is inside the input, where cgda will take it for labels. Move it away.", style="yellow")
+    check_output(out, "--out", SIGNATURE)
     if pictures:
-        if not alone and is_inside(pictures, source.root):
+        if source.images != [path.name] and is_inside(pictures, source.root):
             raise CgdaError(f"--pictures {pictures} is inside the input, {source.root}. Choose a folder outside it.")
-        refuse_overwriting((_picture(pictures, image) for image in source.images), inputs(), "--pictures")
+        for image in source.images:
+            check_output(_picture(pictures, image), "--pictures", PICTURE_SIGNATURE)
 
 
 def _picture(folder: Path, image: str) -> Path:

@@ -20,11 +20,12 @@ SAMPLED = 16
 
 @dataclass(frozen=True)
 class Inputs:
-    """Images under `root`, the boxes of the annotated ones, and what was wrong, as (file, reason)."""
+    """Images under `root`, the boxes and labels of the annotated ones, and what was wrong, as (file, reason)."""
 
     root: Path
     images: list[str]
     boxes: dict[str, np.ndarray] = field(default_factory=dict)
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[tuple[str, str]] = field(default_factory=list)
 
 
@@ -45,8 +46,13 @@ def open_inputs(path: Path, mode: Mode) -> Inputs:
         () if dataset.whole_images or mode in ("crops", "detect") else dataset.frames.image[dataset.frames.annotated]
     )
     notes = [(problem.file, problem.located_message) for problem in dataset.problems if not problem.mended]
+    labels = dataset.boxes.label.to_numpy()
     return Inputs(
-        dataset.root, dataset.frames.image.tolist(), {name: corners[rows.get(name, [])] for name in boxed}, notes
+        dataset.root,
+        dataset.frames.image.tolist(),
+        {name: corners[rows.get(name, [])] for name in boxed},
+        {name: labels[rows.get(name, [])] for name in boxed},
+        notes,
     )
 
 
