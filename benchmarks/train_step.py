@@ -16,7 +16,7 @@ from cgda.memory import keep_freed_memory
 from cgda.pipeline.executor import grouped
 from cgda.training.devices import has_bf16, resolve_device
 from cgda.training.jobs import ClassifierLearner, Job
-from cgda.training.loop import EAGER_STEPS, Stepper
+from cgda.training.stepper import EAGER_STEPS, Stepper
 
 CLASSES = 10
 ROUNDS = 3

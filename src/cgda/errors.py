@@ -1,6 +1,7 @@
 """The errors that users are meant to see, without a traceback."""
 
 import errno
+import textwrap
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -10,9 +11,20 @@ class CgdaError(ValueError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # torch raises a plain RuntimeError on a CPU, and from CUDA's libraries.
-    signs = ("out of memory", "allocate memory", "ALLOC_FAILED", "OutOfMemoryError")
+    # torch raises a plain RuntimeError on a CPU, and from CUDA's libraries. cuDNN finds no engine without a workspace.
+    signs = ("out of memory", "allocate memory", "ALLOC_FAILED", "OutOfMemoryError", "unable to find an engine")
+    error = unmasked(error)
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in repr(error) for s in signs))
+
+
+def unmasked(error: BaseException) -> BaseException:
+    """Ending a spoilt CUDA capture raises an error of its own, over the one that spoilt it."""
+    return error.__context__ or error if "previous error during capture" in str(error) else error
+
+
+def brief(error: BaseException) -> str:
+    """A library's error as part of one line."""
+    return textwrap.shorten(str(error), 300, placeholder=" …") or type(error).__name__
 
 
 def explain(error: BaseException) -> str | None:

@@ -5,13 +5,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import CPU, same_weights, toy_job, trained
+from toys import CPU, toy_job, trained
 
 from cgda.config.schema import Config, Losses, Ray
 from cgda.errors import CgdaError
 from cgda.pipeline import executor
 from cgda.pipeline.ray import cluster
-from cgda.training import jobs as training
 from cgda.training.loop import has_ended
 
 GPU = torch.device("cuda")
@@ -39,25 +38,12 @@ def test_only_code_that_runs_long_enough_on_a_gpu_is_compiled(monkeypatch):
     assert compiled("auto", GPU) == [True] * 3
 
 
-def test_jobs_that_do_not_fit_together_train_apart(monkeypatch, tmp_path):
-    def room_for(count, complete=training.complete):
-        def limited(runs, title):
-            if len(runs) > count:
-                raise torch.OutOfMemoryError
-            complete(runs, title)
-
-        monkeypatch.setattr(training, "complete", limited)
-
-    jobs = [toy_job(seed=seed, steps=4) for seed in range(3)]
-    room_for(0)
-    with pytest.raises(CgdaError, match="Out of memory"):
-        list(training.train(jobs, CPU, tmp_path, [None] * 3, "test"))
-    assert not has_ended(jobs[2].checkpoint(tmp_path), 4)
-    room_for(1)
-    for job, result in zip(jobs, training.train(jobs, CPU, tmp_path, [None] * 3, "test"), strict=True):
-        assert same_weights(result.classifier, trained(job).classifier)
-    assert has_ended(jobs[2].checkpoint(tmp_path), 4)
-    assert not has_ended(jobs[2].checkpoint(tmp_path), 5)
+def test_only_a_run_s_last_checkpoint_counts_as_its_end(tmp_path):
+    job = toy_job(steps=4)
+    assert not has_ended(job.checkpoint(tmp_path), 4)
+    trained(job, tmp_path)
+    assert has_ended(job.checkpoint(tmp_path), 4)
+    assert not has_ended(job.checkpoint(tmp_path), 5)
 
 
 def test_the_address_is_checked_before_ray_loads(monkeypatch):

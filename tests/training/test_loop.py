@@ -1,78 +1,17 @@
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from toys import CPU, bars, same_weights, toy_job, trained
+from toys import CPU, bars, same_weights, toy_job, toy_learner, trained
 
-from cgda.config.schema import Generator
 from cgda.draws import Draws
 from cgda.errors import CgdaError
 from cgda.evaluation.metrics import score
-from cgda.generators import GENERATORS, new_generator
-from cgda.generators.base import GeneratorLearner
 from cgda.registry import METHODS
 from cgda.training import feed, loop
 from cgda.training.augment import POLICIES
 from cgda.training.devices import out_of_memory_as
-from cgda.training.jobs import ClassifierLearner, train
+from cgda.training.jobs import train
 from cgda.training.updates import cosine
-
-# Reading a value, a shape that depends on the data, and copying from the host: a CUDA graph allows none.
-HOST_OPERATIONS = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "equal", "is_nonzero", "lift_fresh")
-
-
-class HostWatch(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seen = set()
-
-    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
-        name = operation.__name__
-        by_mask = name.startswith("index.") and any(i is not None and i.dtype == torch.bool for i in arguments[1])
-        if by_mask or name.lstrip("_").startswith(tuple(host.lstrip("_") for host in HOST_OPERATIONS)):
-            self.seen.add(name)
-        return operation(*arguments, **(keywords or {}))
-
-
-def host_operations(function):
-    with HostWatch() as watch:
-        function()
-    return watch.seen
-
-
-def learner_of(name, device=CPU, **training):
-    if name in METHODS:
-        return ClassifierLearner(toy_job(name, **training), device)
-    settings = Generator(kind=name, width=4, batch=8)
-    return GeneratorLearner(new_generator(settings, bars(2).spec), bars(24), 20, settings, device)
-
-
-@pytest.mark.parametrize("read", [torch.Tensor.item, bool, lambda x: x[x > 0], lambda x: x + torch.tensor([1.0])])
-def test_the_watch_notices_the_host(read):
-    value = torch.ones(1)
-    assert host_operations(lambda: read(value))
-
-
-@pytest.mark.parametrize("name", [*METHODS, *GENERATORS])
-@pytest.mark.parametrize(("augment", "optimiser"), [("shift", "sgd"), ("thermal", "adamw"), ("colour", "sgd")])
-def test_no_step_reads_back_to_the_host(name, augment, optimiser):
-    learner = learner_of(name, augment=augment, optimiser=optimiser, balance=True, warmup=0.1)
-    learner.step()
-    assert host_operations(learner.step) == set()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize("name", [*METHODS, *GENERATORS])
-def test_the_captured_step_equals_the_eager_one(name):
-    eager, captured = (learner_of(name, torch.device("cuda")) for _ in range(2))
-    stepper = loop.Stepper(captured)
-    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
-        for _ in range(loop.EAGER_STEPS + 3):
-            expected, found = eager.step(), stepper()
-            torch.cuda.synchronize()
-            torch.testing.assert_close(found, expected, rtol=0.02, atol=2e-3)
-    assert stepper.graph is not None
-    torch.testing.assert_close(captured.state_dict(), eager.state_dict(), rtol=0.02, atol=5e-3)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -113,7 +52,7 @@ def test_company_does_not_change_a_job_but_its_seed_does():
 
 
 def test_arms_start_from_the_same_weights():
-    assert same_weights(learner_of("supervised").live, learner_of("mixmatch").live)
+    assert same_weights(toy_learner("supervised", CPU).live, toy_learner("mixmatch", CPU).live)
 
 
 def test_a_nan_loss_ends_the_run_and_leaves_finite_outputs():

@@ -27,10 +27,11 @@ def fit_generator(
     device: torch.device,
     checkpoint: Path | None = None,
     log: Log | None = None,
+    graphs: bool = True,
 ) -> History:
     """Train the model in place, from whatever weights it has."""
     with out_of_memory_as("generator.batch or generator.width"):
-        run = Run(GeneratorLearner(model, pool, steps, settings, device), checkpoint, log)
+        run = Run(GeneratorLearner(model, pool, steps, settings, device), checkpoint, log, graphs)
         complete([run], settings.kind)
     if run.diverged:
         raise CgdaError(f"The {settings.kind} diverged at step {run.done}. Change generator.seed or generator.kind.")

@@ -42,10 +42,11 @@ def guess(network: nn.Module, images: Tensor) -> Tensor:
     norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats]
     for norm in norms:
         norm.track_running_stats = False
-    probabilities = network(images).softmax(1)
-    for norm in norms:
-        norm.track_running_stats = True
-    return probabilities
+    try:
+        return network(images).softmax(1)
+    finally:  # training goes on after a failed capture
+        for norm in norms:
+            norm.track_running_stats = True
 
 
 def one_hot(labels: Tensor, classes: int) -> Tensor:

@@ -1,12 +1,15 @@
 """Running a trained network over crops."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cgda.data.pools import CropSpec, Pool
+from cgda.errors import is_out_of_memory
+from cgda.training.devices import full_precision
 
 
 def view_logits(network: nn.Module, crops: Tensor, views: int = 1) -> Tensor:
@@ -25,11 +28,26 @@ def pool_logits(network: nn.Module, pool: Pool, views: int = 1) -> np.ndarray:
     return over_pool(lambda crops: view_logits(network, crops, views), pool, device_of(network), views)
 
 
-@torch.no_grad()
 def over_pool(function: Callable[[Tensor], Tensor], pool: Pool, device: torch.device, views: int = 1) -> np.ndarray:
     """`function` of a non-empty pool's 8-bit crops, a batch at a time."""
-    batches = pool.batches(batch_size(pool.spec, device, views))
-    return np.concatenate([function(torch.from_numpy(batch).to(device)).cpu().numpy() for batch in batches])
+    return over_batches(function, map(torch.from_numpy, pool.batches(batch_size(pool.spec, device, views))), device)
+
+
+@torch.no_grad()
+@full_precision()
+def over_batches(function: Callable[[Tensor], Tensor], batches: Iterable[Tensor], device: torch.device) -> np.ndarray:
+    """`function` of each batch on the device, as a CPU would compute it. Batches that do not fit are halved."""
+    results, limit = [], sys.maxsize
+    for batch in batches:
+        while len(part := batch[:limit]):
+            try:
+                results.append(function(part.to(device)).cpu().numpy())
+                batch = batch[limit:]
+            except (MemoryError, RuntimeError) as error:
+                if len(part) == 1 or not is_out_of_memory(error):
+                    raise
+                limit = len(part) // 2
+    return np.concatenate(results)
 
 
 def batch_size(spec: CropSpec, device: torch.device, views: int = 1) -> int:

@@ -1,6 +1,5 @@
 """Training one classifier: the job, its learner and its result."""
 
-import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,10 +22,11 @@ from cgda.training.augment import POLICIES
 from cgda.training.backbones import Network
 from cgda.training.classifier import Classifier, Description
 from cgda.training.compiled import CompiledLoss, Loss
-from cgda.training.devices import OutOfMemoryError, mixed_precision, out_of_memory_as
+from cgda.training.devices import mixed_precision, out_of_memory_as
 from cgda.training.feed import Feed
+from cgda.training.groups import Starter, complete_in_groups
 from cgda.training.inference import pool_logits
-from cgda.training.loop import History, Learner, Log, Run, complete
+from cgda.training.loop import History, Learner, Log, Run
 from cgda.training.pretrained import pretrained_body
 from cgda.training.updates import cosine, descend, frozen_copy, make_optimiser, seeded, update_average
 
@@ -44,6 +44,7 @@ class Job:
     unlabelled: Pool | None
     validation: Pool
     compiled: bool = False
+    graphs: bool = True
 
     @cached_property
     def digest(self) -> str:
@@ -90,7 +91,7 @@ class ClassifierLearner(Learner):
         names = (training.augment, "shift", natural if training.augment == "shift" else training.augment)
         # Not a method, whose reference to the learner would keep it on the GPU until the next garbage collection.
         loss: Loss = partial(_losses, self.method, self.live, [POLICIES[name] for name in names])
-        self.losses = CompiledLoss(loss) if job.compiled else loss
+        self.losses = CompiledLoss(loss, nn.ModuleList([self.method, self.live])) if job.compiled else loss
 
     def learn(self) -> dict[str, Tensor]:
         training, progress = self.job.training, self.progress
@@ -134,22 +135,13 @@ def train(
 def fit(
     jobs: Sequence[Job], device: torch.device, files: Sequence[Path | None], logs: Sequence[Log | None], title: str
 ) -> Iterator[Run]:
-    """The jobs' ended runs, with their checkpoints in `files`. Jobs that do not fit together train in halves."""
-    runs: list[Run] = []
-    try:
-        with out_of_memory_as(MEMORY_KEYS):
-            for job, file, log in zip(jobs, files, logs, strict=True):
-                runs.append(Run(ClassifierLearner(job, device), file, log))
-            complete(runs, title)
-    except OutOfMemoryError:
-        if len(jobs) == 1:
-            raise
-        runs.clear()
-    yield from runs
-    if not runs:
-        for half in (slice(len(jobs) // 2), slice(len(jobs) // 2, None)):
-            gc.collect()  # the failed attempt's graphs must be gone before the next capture
-            yield from fit(jobs[half], device, files[half], logs[half], title)
+    """The jobs' ended runs, with their checkpoints in `files`."""
+
+    def starter(job: Job, file: Path | None, log: Log | None) -> Starter:
+        return lambda graphs: Run(ClassifierLearner(job, device), file, log, graphs and job.graphs)
+
+    starters = [starter(*each) for each in zip(jobs, files, logs, strict=True)]
+    return complete_in_groups(starters, device, title, MEMORY_KEYS)
 
 
 def _calibrated(job: Job, run: Run) -> Trained:

@@ -59,4 +59,6 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def _floats(module: nn.Module) -> list[Tensor]:
-    return [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
+    """What is learnt. A buffer that is not saved is a cache, which may change its shape."""
+    saved = dict.fromkeys(module.state_dict(keep_vars=True).values())  # tied weights once
+    return [tensor for tensor in saved if tensor.is_floating_point()]

@@ -14,6 +14,7 @@ from cgda.detection.partition import CORNERS
 from cgda.detection.yolo.batches import as_input, blank_batch, resize
 from cgda.detection.yolo.weights import load_detector
 from cgda.progress import progress
+from cgda.training.devices import full_precision
 
 BATCH = 8
 NMS_IOU = 0.7  # ultralytics' default
@@ -46,7 +47,8 @@ def _scan(
         images = blank_batch(BATCH, size)  # always one shape, so that no frame's result depends on the others
         for image, (_, _, pixels, _) in zip(images, batch, strict=False):
             image[: pixels.shape[0], : pixels.shape[1]] = pixels
-        outputs, _ = network(as_input(images, device))  # in float32: bf16 would round corners to several pixels
+        with full_precision():  # bf16 would round corners to several pixels
+            outputs, _ = network(as_input(images, device))
         for (name, shape, _, factors), output in zip(batch, outputs.cpu().double(), strict=False):
             yield name, _best_boxes(output.T, shape, factors, floor)
 

@@ -1,0 +1,38 @@
+"""Problems small enough to learn in a second."""
+
+import numpy as np
+import torch
+
+from cgda.config.schema import Generator, Losses, Training
+from cgda.data.pools import CropSpec, Pool
+from cgda.generators import new_generator
+from cgda.generators.base import GeneratorLearner
+from cgda.registry import METHODS
+from cgda.training.jobs import ClassifierLearner, Job
+from cgda.training.loop import Learner
+
+
+def bars(count: int, seed: int = 0, channels: int = 1, size: int = 16) -> Pool:
+    """Noisy images of an upright bar (class 0) or a lying one (class 1)."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(count) % 2
+    images = rng.normal(80, 12, (count, channels, size, size))
+    for image, label in zip(images, labels, strict=True):
+        start = rng.integers(3, size - 6)
+        (image.swapaxes(1, 2) if label else image)[:, 2:-2, start : start + 3] += 110
+    spec = CropSpec(classes=("upright", "lying"), channels=channels, size=size)
+    return Pool.of(spec, images.clip(0, 255).astype(np.uint8), "ground_truth", labels)
+
+
+def toy_job(method: str = "supervised", seed: int = 0, size: int = 16, **training: object) -> Job:
+    settings = Training.model_validate({"backbone": "small", "steps": 20, "batch": 8} | training)
+    labelled, unlabelled, validation = (bars(count, draw, size=size) for draw, count in enumerate((24, 40, 20)))
+    return Job(method, settings, Losses(), seed, labelled, unlabelled, validation)
+
+
+def toy_learner(name: str, device: torch.device, **training: object) -> Learner:
+    """Of a method or of a generator. It takes 12 steps."""
+    if name in METHODS:
+        return ClassifierLearner(toy_job(name, steps=12, **training), device)  # type: ignore[arg-type]
+    settings, pool = Generator(kind=name, width=4, batch=8), bars(24)
+    return GeneratorLearner(new_generator(settings, pool.spec), pool, 12, settings, device)
