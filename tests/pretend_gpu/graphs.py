@@ -75,6 +75,7 @@ def capturing(card, graph, pool=None, stream=None, capture_error_mode="global"):
             yield
     finally:
         graph.undo()
+        card.synchronize()  # nothing ran
         # As in torch 2.11, a spoilt capture never reaches the code that frees the allocator and the generators.
         card.stuck = graph.spoilt
         if graph.spoilt:

@@ -1,5 +1,7 @@
 """Problems small enough to learn in a second."""
 
+from typing import Literal
+
 import numpy as np
 import torch
 
@@ -12,7 +14,7 @@ from cgda.training.jobs import ClassifierLearner, Job
 from cgda.training.loop import Learner
 
 
-def bars(count: int, seed: int = 0, channels: int = 1, size: int = 16) -> Pool:
+def bars(count: int, seed: int = 0, channels: Literal[1, 3] = 1, size: int = 16) -> Pool:
     """Noisy images of an upright bar (class 0) or a lying one (class 1)."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % 2

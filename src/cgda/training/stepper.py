@@ -25,6 +25,7 @@ class Stepper:
         self.learner, self.device, self.calls = learner, learner.draws.device, 0
         self.stream: torch.cuda.Stream | None = None
         self.graph: torch.cuda.CUDAGraph | None = None
+        self.losses: dict[str, Tensor] = {}
         self.may_capture = graphs and self.device.type == "cuda"
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)  # the learner was built on another stream
