@@ -76,7 +76,7 @@ def test_lists(tmp_path, read):
             assert read(tmp_path / "list.csv").notna().all(axis=None)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", ".png", ".tif"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "WEBP", "PPM", ".png", ".tif"])
 def test_images(kind):
     rng = random.Random(0)
     deep = np.arange(48, dtype=np.uint16).reshape(4, 4, 3)

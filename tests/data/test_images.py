@@ -5,10 +5,11 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from data.sample_datasets import picture, write
 from PIL import Image
 
-from cgda.data.images import decode
+from cgda.data.images import NO_DATA, decode
 from cgda.data.readers import read_unlabelled
 from cgda.data.readers.survey import survey
 from cgda.errors import CgdaError
@@ -21,6 +22,14 @@ def noise(dtype, channels):
 def saved(image, kind, **options):
     stream = io.BytesIO()
     image.save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def tiff(*pages, byteorder="<", bigtiff=False, **options):
+    stream = io.BytesIO()
+    with tifffile.TiffWriter(stream, byteorder=byteorder, bigtiff=bigtiff) as file:
+        for page in pages:
+            file.write(page[..., 0] if page.shape[-1] == 1 else page, metadata=None, **options)
     return stream.getvalue()
 
 
@@ -83,6 +92,60 @@ def test_other_colour_modes_become_rgb(mode, kind):
     np.testing.assert_allclose(decode(data), np.full((2, 3, 3), (255, 0, 51)), atol=2)
 
 
+RAW, SIGNED = noise("uint16", 1) // 2, noise("uint8", 1).view("int8")
+COLOUR = noise("uint16", 3)
+FILES = {
+    "thumbnail first": (lambda: tiff(noise("uint8", 3)[:2, :3], RAW), RAW),
+    "rendering first": (lambda: tiff(noise("uint8", 3), RAW), RAW),
+    "overview last": (lambda: tiff(RAW, RAW[::2, ::2]), RAW),
+    "white is zero": (lambda: tiff(RAW, photometric="miniswhite"), 65535 - RAW),
+    "8-bit white is zero": (lambda: tiff(noise("uint8", 1), photometric="miniswhite"), 255 - noise("uint8", 1)),
+    "one bit": (lambda: tiff(RAW > 7000, photometric="minisblack"), (RAW > 7000) * np.uint8(255)),
+    "signed bytes": (lambda: tiff(SIGNED), SIGNED.astype("float32")),
+    "packed 14-bit": (lambda: tiff(RAW, bitspersample=14), RAW),
+    "float16": (lambda: tiff(SIGNED.astype("float16") / 4), SIGNED.astype("float32") / 4),
+    "grey with alpha": (lambda: tiff(np.dstack([RAW, RAW * 0]), photometric="minisblack", extrasamples=[2]), RAW),
+    "big-endian BigTIFF": (lambda: tiff(RAW, byteorder=">", bigtiff=True), RAW),
+    "LZW tiles": (lambda: tiff(RAW, compression="lzw", predictor=True, tile=(16, 16)), RAW),
+    "planes": (lambda: tiff(COLOUR.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"), COLOUR),
+    "14-bit PGM": (lambda: b"P5\n# camera\n6 4\n16383\n" + RAW.astype(">u2").tobytes(), RAW),
+    "PGM as text": (lambda: b"P2 6 4 16383 " + " ".join(map(str, RAW.flat)).encode() + b"\n", RAW),
+    "WebP": (lambda: saved(Image.fromarray(noise("uint8", 3)), "WEBP", lossless=True), noise("uint8", 3)),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_files_as_cameras_write_them(name):
+    content, pixels = FILES[name]
+    np.testing.assert_array_equal(decode(content()), pixels, strict=True)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_turns_like_a_png(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    expected = decode(saved(Image.fromarray(RAW[..., 0]), "PNG", exif=exif))
+    np.testing.assert_array_equal(decode(tiff(RAW, extratags=[(274, "H", 1, orientation)])), expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mark", "tagged", "read"),
+    [
+        ("float32", np.nan, False, NO_DATA),
+        ("float64", -1.7e308, False, NO_DATA),
+        ("float32", 500.5, True, NO_DATA),
+        ("int16", -1, True, NO_DATA),
+        ("uint16", 40_000, True, 0),
+    ],
+)
+def test_no_data_gets_one_value(dtype, mark, tagged, read):
+    pixels = RAW.astype(dtype)
+    pixels[0] = mark
+    found = decode(tiff(pixels, extratags=[(42113, "s", 0, str(mark))] * tagged))
+    assert (found[0] == read).all() and (found[1:] == RAW[1:]).all()
+    assert found.dtype == ("uint16" if dtype == "uint16" else "float32")
+
+
 def test_refusals():
     huge = (
         b"\x89PNG\r\n\x1a\n"
@@ -94,7 +157,7 @@ def test_refusals():
         "over the limit": huge,
         "not a PNG": b"version https://git-lfs",
         "damaged": picture(kind="JPEG")[:-200],
-        "NaN": saved(Image.new("F", (2, 2), float("nan")), "TIFF"),
+        "has 5 bands": tiff(noise("uint16", 5), photometric="minisblack", planarconfig="contig"),
         "several pages": saved(page, "TIFF", save_all=True, append_images=[page]),
     }
     for words, data in refused.items():

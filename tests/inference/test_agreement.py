@@ -78,6 +78,16 @@ def test_onnx_takes_boxes_any_channels_and_either_depth(backbone, channels, bits
         np.testing.assert_allclose(found, reference(classifier, pixels, boxes[:count]), atol=1e-3)
 
 
+def test_onnx_scales_frames_with_no_data_alike(tmp_path):
+    lively(views=1, bits=32).save(tmp_path / "model")
+    export(tmp_path / "model", tmp_path / "model.onnx")
+    session, model = onnxruntime.InferenceSession(tmp_path / "model.onnx"), cgda.load(tmp_path / "model")
+    for mark in (np.nan, -9999, 0, 65535, np.finfo("float32").max):
+        pixels = picture(0, bits=16).astype("float32")
+        pixels[:3, :3] = mark
+        np.testing.assert_allclose(session.run(None, {"image": pixels})[0], model.predict_proba([pixels]), atol=1e-3)
+
+
 def test_export_replaces_only_an_earlier_export(tmp_path):
     lively(views=1).save(tmp_path / "model")
     (tmp_path / "params.yaml").write_text("classes: [probabilities]")

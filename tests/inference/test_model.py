@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -82,6 +83,13 @@ def test_levels_that_the_model_cannot_see_give_a_warning():
     model = Model(lively(bits=16, window=(7000, 9000)))
     with pytest.warns(UserWarning, match="from 7000 to 9000"):
         model.predict([picture(0, bits=16) + 20000])
+    warm, bordered = picture(0, bits=16), picture(0, bits=16)
+    warm[5:] += 3000
+    with pytest.warns(UserWarning, match="mostly above"):
+        model.predict([warm])
+    bordered[10:] = 0
+    with warnings.catch_warnings(action="error"):
+        model.predict([bordered])
     with pytest.warns(UserWarning, match="trained on 16-bit"):
         model.predict([picture(0)])
 

@@ -4,6 +4,7 @@ MEGABYTE = 1 << 20
 
 IMAGE_PIXELS = 128_000_000
 IMAGE_BYTES = 1024 * MEGABYTE
+TIFF_PAGES = 32  # among which the image is looked for
 TABLE_BYTES = 1024 * MEGABYTE  # one JSON or CSV file for a whole dataset; COCO's own training file has 450 MB
 LIST_BYTES = 128 * MEGABYTE  # a text file that lists the images of a split
 LABEL_BYTES = 8 * MEGABYTE  # the XML or text file of one image

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cgda.data.crops import as_tensor, cut, displayable
+from cgda.data.crops import as_tensor, cut
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import CropSpec
+from cgda.inference.large_frames import cut_in_bands, displayable_in_bands, is_large
 from cgda.training.classifier import Description
 from cgda.training.inference import batch_size
 
@@ -36,7 +37,7 @@ def with_detections(
     from cgda.detection.yolo import detect
 
     for group in _groups(frames, lambda frame: frame.pixels.nbytes):
-        bare = ((frame.name, displayable(frame.pixels, spec.window)) for frame in group if frame.boxes is None)
+        bare = ((frame.name, displayable_in_bands(frame.pixels, spec)) for frame in group if frame.boxes is None)
         found = detect(detector, bare, floor=floor, device=device)
         rows, values = found.groupby("image").indices, found[[*CORNERS, "confidence"]].to_numpy(np.float32)
         for frame in group:
@@ -69,6 +70,8 @@ def with_crops(frame: Frame, spec: CropSpec) -> Frame:
 def _crops(frame: Frame, spec: CropSpec) -> np.ndarray:
     if frame.crops is not None:
         return frame.crops
+    if is_large(frame.pixels):
+        return cut_in_bands(frame.pixels, torch.from_numpy(frame.boxes), spec).numpy()
     return cut(as_tensor(frame.pixels), torch.from_numpy(frame.boxes), spec).numpy()
 
 

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cgda.data.images import decode
+from cgda.data.crops import as_tensor, value_range
+from cgda.data.images import decode, finite
 from cgda.data.pools import CropSpec
 from cgda.errors import CgdaError
 
 Image = str | os.PathLike[str] | bytes | np.ndarray
 Images = Image | Iterable[Image]
 CHANNELS = (1, 3, 4)
+SAMPLED_SIDE = 256
 
 
 def listed(images: Images) -> list[Image]:
@@ -37,10 +39,10 @@ def as_pixels(image: Image, bits: int) -> np.ndarray:
     pixels = pixels[..., :3]
     if pixels.dtype in (np.uint8, np.uint16):
         return pixels
-    if not np.isfinite(pixels).all():
-        raise CgdaError("An image has NaN or infinite pixels. Replace them with a finite value.")
     if bits == 32:
-        return pixels.astype(np.float32)
+        return finite(pixels)
+    if not np.isfinite(pixels).all():
+        raise CgdaError(f"An image has NaN or infinite pixels, and the model was trained on {bits}-bit images. Use 0.")
     low, high = pixels.min(), pixels.max()
     if low < 0 or high >= 2**bits or (pixels % 1).any() or (pixels.dtype.kind == "f" and high == 1):
         raise CgdaError(
@@ -68,6 +70,16 @@ def level_warning(pixels: np.ndarray, spec: CropSpec) -> str | None:
     """Why the model may misread this image's levels."""
     if pixels.dtype == np.uint8:
         return f"8-bit, while the model was trained on {spec.bits}-bit images" if spec.bits > 8 else None
-    if spec.window and (pixels.max() <= spec.window[0] or pixels.min() >= spec.window[1]):
-        return "blank to the model, which sees only the levels from {:g} to {:g}".format(*spec.window)
-    return None
+    if not spec.window:
+        return "stretched over its own range, as the model was trained on 8-bit images" if spec.bits == 8 else None
+    low, high = spec.window
+    sample = pixels[:: len(pixels) // SAMPLED_SIDE + 1, :: pixels.shape[1] // SAMPLED_SIDE + 1]
+    if ((sample < low) | (sample > high)).mean() > 0.5:
+        sample = sample[sample >= float(value_range(as_tensor(sample).permute(2, 0, 1))[0])]  # without no-data
+    above, below = (sample > high).mean(), (sample < low).mean()
+    if above + below <= 0.5:
+        return None
+    return (
+        f"mostly {'above' if above > below else 'below'} the model's window of levels, from {low:g} to {high:g}, so it "
+        "is saturated and its answer is not to be trusted. Check the camera's settings, or train on such frames too"
+    )

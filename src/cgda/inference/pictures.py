@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from cgda.data.crops import displayable
 from cgda.data.pools import CropSpec
 from cgda.inference.frames import Frame
+from cgda.inference.large_frames import displayable_in_bands
 from cgda.storage import replacing
 
 SMALLEST_SIDE = 384  # smaller images are enlarged, to leave room for the text
@@ -17,10 +17,11 @@ COLOURS = ("#e69f00", "#56b4e9", "#00c08b", "#f0e442", "#ff7f50", "#e39ac4")
 
 
 def draw(frame: Frame, probabilities: Sequence[np.ndarray] | np.ndarray, spec: CropSpec, file: Path) -> None:
-    pixels = displayable(frame.pixels, spec.window)
+    pixels = displayable_in_bands(frame.pixels, spec)
     picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert("RGB")
     scale = -(-SMALLEST_SIDE // max(picture.size))
-    picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
+    if scale > 1:
+        picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
     pen, font_size = ImageDraw.Draw(picture), max(12, max(picture.size) // 60)
     for box, row in zip(np.asarray(frame.boxes) * scale, probabilities, strict=True):
         colour, text = COLOURS[row.argmax() % len(COLOURS)], f"{spec.classes[row.argmax()]} {row.max():.2f}"
