@@ -16,6 +16,7 @@ FRAME_COLUMNS = [
     "colour",  # the channels really differ
     "bits",
     "digest",  # of the decoded pixels and their shape
+    "sketch",  # a thumbnail, by which near-copies are found
 ]
 BOX_COLUMNS = {"image": str, **dict.fromkeys(CORNERS, float), "label": str}
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cgda.data.dataset import FRAME_COLUMNS
 from cgda.data.images import decode
+from cgda.data.near_copies import sketch
 from cgda.data.prefetch import prefetch
 from cgda.data.readers.records import Survey
 from cgda.errors import CgdaError
@@ -41,4 +42,4 @@ def _facts(pixels: np.ndarray) -> tuple:
         pixels = np.ascontiguousarray(pixels[..., :1])  # the same picture, whether stored as grey or as RGB
     digest = hashlib.sha256(repr(pixels.shape).encode())
     digest.update(pixels.data)
-    return width, height, "", "", False, colour, 8 * pixels.itemsize, digest.hexdigest()[:32]
+    return width, height, "", "", False, colour, 8 * pixels.itemsize, digest.hexdigest()[:32], sketch(pixels)
