@@ -19,11 +19,10 @@ import psutil
 import scenes
 
 from cgda.config.profiles import FEW_LABELS, NAMED_RANGE
-from cgda.pipeline.layout import PRIVATE
-from cgda.pipeline.stages import STAGES
-from cgda.storage import read_json
+from cgda.pipeline.dvc.code import functions_in
 from cgda.workspace.create import create
 
+STAGES = functions_in("cgda.pipeline.stages")
 SIMULATED = {"data.classes": {}, "data.exclude": [], "data.ranges": {}, "data.range_pattern": NAMED_RANGE}
 # Leaves the work that grows with the data, and little else.
 LITTLE_TRAINING = {"generator.width": 4, "generator.pretrain_steps": 10, "generator.finetune_steps": 10}
@@ -51,6 +50,10 @@ def make_workspace(folder, options):
     return folder / "workspace"
 
 
+def _is_worker(process, workspace):
+    return "cgda.pipeline.dvc.worker" in (process.info["cmdline"] or ()) and process.info["cwd"] == str(workspace)
+
+
 def run_fold(workspace):
     rows, spent, start = [], {"cpu": 0.0}, time.perf_counter()
     command = ["cgda", "run", "--fold", "med"]
@@ -60,7 +63,9 @@ def run_fold(workspace):
 
     def sample():
         with suppress(StopIteration, OSError, psutil.Error):  # before the worker starts, and after it ends
-            worker = psutil.Process(read_json(next((workspace / PRIVATE).glob("workers/*/worker.json"))))
+            worker = next(
+                process for process in psutil.process_iter(["cmdline", "cwd"]) if _is_worker(process, workspace)
+            )
             spent["cpu"] = sum(worker.cpu_times()[:2])
             rows[-1]["peak_gb"] = max(rows[-1]["peak_gb"], measuring.own_gigabytes(worker))
 

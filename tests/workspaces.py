@@ -4,9 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
+from PIL import Image
+from toys import bars
+
 from cgda.config.profiles import RANGE_FOLDS
+from cgda.pipeline.dvc.running import run_stage
 from cgda.workspace.create import create
 
 TINY = {
@@ -53,11 +58,32 @@ def make(folder, data=None, profile="demo", **changes):
     return folder
 
 
-def guarded(workspace, **variables):
+def class_folders(folder):
+    pool = bars(60)
+    for number, (image, label) in enumerate(zip(pool.images(), pool.labels, strict=True)):
+        (folder / pool.spec.classes[label]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[0]).save(folder / pool.spec.classes[label] / f"{number}.png")
+    return folder
+
+
+def commit(repository):
+    for setting in (("user.name", "test"), ("user.email", "test@example.org")):
+        command(repository, "git", "config", *setting)
+    command(repository, "git", "add", "--all")
+    command(repository, "git", "commit", "--message", "Run")
+
+
+def published(workspace, fold="main"):
+    """Run the last stage in this process."""
+    with chdir(workspace):
+        run_stage("publish", fold)
+
+
+def guarded(workspace, site="", **variables):
     """An environment in which every Python process is guarded, and the file that the guard writes to."""
     folder = workspace.parent / f"{workspace.name}-guard"
     folder.mkdir(exist_ok=True)
-    (folder / "sitecustomize.py").write_text(GUARD)
+    (folder / "sitecustomize.py").write_text(GUARD + site)
     # Without our own switches, so that the product has to set them.
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW", "DVC", "YOLO", "RAY"))}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -68,9 +94,9 @@ def guarded(workspace, **variables):
     } | variables, folder / "log"
 
 
-def command(workspace, *arguments, succeeds=True, **variables):
+def command(workspace, *arguments, succeeds=True, site="", **variables):
     """Run a command in the workspace, and return all that it printed."""
-    environment, log = guarded(workspace, **variables)
+    environment, log = guarded(workspace, site, **variables)
     done = subprocess.run(
         arguments,
         cwd=workspace,
@@ -105,5 +131,5 @@ def contents(folder, pattern="*"):
 def runs(workspace):
     from mlflow import MlflowClient
 
-    client = MlflowClient(f"sqlite:///{workspace / 'mlflow.db'}")
+    client = MlflowClient(*[f"sqlite:///{workspace / 'mlflow.db'}"] * 2)
     return client, client.search_runs(["0"])

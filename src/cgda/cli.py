@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+AS_IN_PARAMS = "params.yaml"  # MLproject must pass some value
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")]
 Workspace = Annotated[Path, Argument(metavar="[DIR]", help="The workspace.")]
 ModelFolder = Annotated[Path, Argument(help="A model's folder, such as models/main.")]
@@ -61,6 +62,8 @@ def run(
     folder: Workspace = Path(),
     fold: Annotated[str, Option(help="The fold to run.")] = "all",
     settings: Settings = None,
+    k: Annotated[str, Option(help="K for this run only.")] = AS_IN_PARAMS,
+    gamma: Annotated[str, Option(help="γ for this run only.")] = AS_IN_PARAMS,
 ) -> None:
     """Run the stages that are out of date, and print the results."""
     from cgda.config.params import parse_settings
@@ -68,7 +71,9 @@ def run(
     from cgda.workspace.create import completed
     from cgda.workspace.summary import print_overview
 
-    for name in running.run(folder, fold, completed(parse_settings(settings or []), folder)):
+    once = {"synthetic.k": k, "hard.gamma": gamma}
+    overrides = parse_settings([f"{key}={value}" for key, value in once.items() if value != AS_IN_PARAMS])
+    for name in running.run(folder, fold, completed(parse_settings(settings or []), folder), overrides):
         print_overview(folder, name)
 
 
@@ -122,11 +127,20 @@ def evaluate(
     as_json: AsJson = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")] = None,
     device: Device = "auto",
+    renames: Annotated[
+        list[str] | None, Option("--map", metavar="LABEL=CLASS", help="Score a label as one of the model's classes.")
+    ] = None,
+    split: Annotated[Literal["train", "val", "test"] | None, Option(help="Score only this split.")] = None,
+    all_frames: Annotated[bool, Option("--all-frames", help="Search every frame with the detector.")] = False,
 ) -> None:
     """Score a stored model on labelled data."""
     from cgda.inference import evaluate as evaluating
 
-    print(evaluating.evaluate(model, data, as_json, report, device))
+    print(
+        evaluating.evaluate(
+            model, data, as_json, report, device, renames=renames or (), split=split, all_frames=all_frames
+        )
+    )
 
 
 @app.command()

@@ -30,6 +30,10 @@ class Registry(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self.built_in) + len(self.installed)
 
+    def targets(self) -> dict[str, str]:
+        """Each name's `module:attribute`."""
+        return {name: entry.value for name, entry in (self.built_in | self.installed).items()}
+
     def check(self, name: str) -> str:
         if name not in self:
             raise ValueError(f"{name!r} is not one of {', '.join(self)}")

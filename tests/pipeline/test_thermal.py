@@ -45,6 +45,23 @@ def test_every_arm_is_scored_printed_and_reported(finished):
         assert name in page
 
 
+def test_the_default_model_is_trained_first_and_delivered(finished):
+    workspace, output = finished
+    assert output.index("models/med is ready to use") < output.index("\ncrops@med")
+    assert metrics(workspace)["delivered"] == "recommended"
+    assert metrics(workspace)["model"]["auc"] == metrics(workspace)["arms"]["recommended"]["auc"]
+
+
+def test_a_sweeps_curve_has_the_true_values_and_the_arms_own_point(finished):
+    client, found = runs(finished[0])
+    own = metrics(finished[0])
+    for sweep, steps in (("k", [0, 20, 40]), ("gamma", sorted([900, round(1000 * own["gamma"])]))):
+        (run,) = [run for run in found if run.info.run_name.startswith(f"sweep_{sweep} curve")]
+        curve = {point.step: point.value for point in client.get_metric_history(run.info.run_id, "cgda/auc")}
+        assert sorted(curve) == steps
+        assert curve[40 if sweep == "k" else round(1000 * own["gamma"])] == own["arms"]["cgda"]["auc"]
+
+
 def test_mlflow_has_one_parent_and_uniform_children(finished):
     client, found = runs(finished[0])
     (parent,) = [run for run in found if "mlflow.parentRunId" not in run.data.tags]
@@ -121,7 +138,7 @@ def interrupt(workspace, stage, how):
     running = subprocess.Popen(
         ["cgda", "run"],
         cwd=workspace,
-        env=guarded(workspace, PAUSE_AT_FILE=f"unfinished/{stage}@.*model.json")[0],
+        env=guarded(workspace, PAUSE_AT_FILE=f"kept/{stage}@.*model.json")[0],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,

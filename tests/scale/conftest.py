@@ -8,9 +8,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from PIL import Image
-from toys import bars
-from workspaces import command, guarded, make
+from workspaces import class_folders, command, guarded, make
 
 LOOPBACK_ONLY = """
 import os, sys
@@ -88,10 +86,7 @@ def loopback(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def new_workspace(tmp_path_factory):
-    data, pool = tmp_path_factory.mktemp("data"), bars(60)
-    for number, (image, label) in enumerate(zip(pool.images(), pool.labels, strict=True)):
-        (folder := data / pool.spec.classes[label]).mkdir(exist_ok=True)
-        Image.fromarray(image[0]).save(folder / f"{number}.png")
+    data = class_folders(tmp_path_factory.mktemp("data"))
     return lambda: make(tmp_path_factory.mktemp("workspace") / "w", data, **SETTINGS)
 
 

@@ -1,5 +1,6 @@
 """The arms of the experiment."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -34,3 +35,11 @@ ARMS = {
     "hard_repeated": Arm("conditional", "supervised", ("d_l", "repeated")),
     "recommended": Arm("recommended", "supervised", ("d_l", "reference"), ("d_u",)),
 }
+
+
+def arms_to_run(asked: Iterable[str]) -> list[str]:
+    """The arms asked for and those that they rest on, in the table's order."""
+    arms = {"baseline", "detector_labels", *asked}
+    if "cgda_iter2" in arms:
+        arms.add("cgda")
+    return [arm for arm in ARMS if arm in arms]

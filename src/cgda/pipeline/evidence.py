@@ -22,7 +22,7 @@ MAPPED = {"labelled": 240, "hard": 80, "unlabelled": 140, "synthetic": 140}  # t
 
 def gather(stage: Stage) -> Evidence:
     details = read_json(stage.input("evaluate") / "details.json")
-    training, hard = Pool.open(stage.input("crops") / "training"), hard_pool(stage)
+    training, hard = Pool.open(stage.input("crops", "training")), hard_pool(stage)
     pools, reference = split_training(training), pd.read_parquet(stage.input("hard_set") / "reference.parquet")
     generated = _generated(stage, hard, pools["d_l"], reference_pool(stage)[~reference.hard.to_numpy()])
     sets = {
@@ -37,7 +37,7 @@ def gather(stage: Stage) -> Evidence:
         return Evidence(
             details=details,
             logits=dict(logits),
-            labels=Pool.open(stage.input("crops") / "test").labels,
+            labels=Pool.open(stage.input("crops", "test")).labels,
             temperature=details["delivered"] and read_json(MODELS / stage.fold / "model.json")["temperature"],
             reference=reference,
             gamma=read_gamma(stage),

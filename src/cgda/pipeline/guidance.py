@@ -1,21 +1,22 @@
 """What the guided stages share: the reference model, the hard set, and tracked generator training."""
 
+import hashlib
 from pathlib import Path
-from typing import Literal
 
 from safetensors.torch import load_file
 
+from cgda import algorithm
 from cgda.config.schema import Generator
 from cgda.data.pools import CropSpec, Pool
 from cgda.errors import CgdaError
 from cgda.generators import fit_generator, new_generator
 from cgda.generators.base import ImageModel
-from cgda.generators.sampling import synthesise
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.records import read_records
+from cgda.pipeline.tracking import tracker_for
 from cgda.pipeline.trials import load_model, reference_pool
-from cgda.selection.hard import select_hard
 from cgda.storage import read_json, read_versioned, write_versioned
+from cgda.trainer import Trainer
 from cgda.training.classifier import Classifier
 from cgda.training.weights import weights_as_bytes
 
@@ -37,29 +38,31 @@ def read_gamma(stage: Stage) -> float:
     return read_json(stage.input("hard_set") / "selection.json")["gamma"]
 
 
-def train_generator(stage: Stage, name: str, model: ImageModel, pool: Pool, steps: int, settings: Generator) -> None:
-    """Train the model in place, as a tracked run."""
-    facts = {"method": settings.kind, "steps": steps, "batch": settings.batch, "labelled": len(pool)}
-    record = stage.record(name, settings.seed, facts)
-    with stage.tracker.watching([record]) as (log,):
-        checkpoint = stage.checkpoints / f"{name}.pt"
-        record.history = fit_generator(model, pool, steps, settings, stage.device, checkpoint, log)
+class StageTrainer(Trainer):
+    """Trains a generator as a tracked run that can resume."""
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage.config, stage.device)
+        self.stage = stage
+
+    def generator(self, name: str, model: ImageModel, pool: Pool, steps: int, settings: Generator) -> ImageModel:
+        stage, tracker = self.stage, tracker_for(self.stage)
+        facts = {"method": settings.kind, "steps": steps, "batch": settings.batch, "labelled": len(pool)}
+        record, start = stage.record(name, settings.seed, facts), hashlib.sha256(weights_as_bytes(model)).hexdigest()
+        kept = stage.kept([start, pool.digest(), settings.model_dump()])
+        if record.take_results(kept):
+            model.to(self.device).load_state_dict(load_file(kept / "weights.safetensors"))
+        else:
+            with tracker.watching([record]) as (log,):
+                checkpoint, graphs = stage.checkpoints / f"{name}.pt", bool(self.config.graphs)
+                record.history = fit_generator(
+                    model, pool, steps, settings, self.device, checkpoint, log, graphs=graphs
+                )
+                save_generator(model, settings, kept)
+                record.keep_results(kept)
+                tracker.finish(record)
         record.save(stage.out)
-        stage.tracker.finish(record)
-
-
-def guided_afresh(
-    stage: Stage, name: str, judge: Classifier, gamma: float | Literal["fence"]
-) -> tuple[Pool | None, float]:
-    """Select, fine-tune from the pretrained generator and sample. Returns the K images, if any was hard, and γ."""
-    reference, settings = reference_pool(stage), stage.config.generator
-    selection = select_hard(judge.logits(reference, calibrated=False), reference.labels, gamma)
-    if not selection.hard.any():
-        return None, selection.gamma
-    model = load_generator(stage.input("pretrain"))
-    assert model is not None
-    train_generator(stage, f"finetune for {name}", model, reference[selection.hard], settings.finetune_steps, settings)
-    return synthesise(model, stage.config.synthetic.k, settings.seed, stage.device), selection.gamma
+        return model
 
 
 def save_generator(model: ImageModel, settings: Generator, folder: Path) -> None:
@@ -78,7 +81,14 @@ def load_generator(folder: Path) -> ImageModel | None:
     return model
 
 
+def guided_afresh(stage: Stage, name: str, c_base: Classifier, gamma: algorithm.Gamma) -> tuple[Pool | None, float]:
+    """Steps (ii) and (iii) again, from the pretrained generator."""
+    pretrained, d_ref = load_generator(stage.input("pretrain")), reference_pool(stage)
+    assert pretrained is not None
+    return algorithm.guided_images(c_base, d_ref, gamma, pretrained, StageTrainer(stage), f"finetune for {name}")
+
+
 def sampled(stage: Stage, source: str, count: int) -> Pool | None:
     """Images from the generator of the stage `source`, if it has one."""
     model = load_generator(stage.input(source))
-    return synthesise(model, count, stage.config.generator.seed, stage.device) if model else None
+    return algorithm.generate(model, count, StageTrainer(stage)) if model else None

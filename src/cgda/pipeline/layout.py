@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 PARAMS = Path("params.yaml")
 SOURCE = Path("data/source")
 WORK = Path("work")
+PLAN = WORK / "plan"
 MODELS = Path("models")
 REPORTS = Path("reports")
 PRIVATE = Path(".cgda")  # checkpoints, locks and unfinished outputs, which DVC must not delete

@@ -27,6 +27,16 @@ class RunRecord:
     def save(self, output: Path) -> None:
         write_json(output / self.folder / "run.json", asdict(self))
 
+    def keep_results(self, folder: Path) -> None:
+        """Call this last: it marks the folder as whole."""
+        write_json(folder / "run.json", {"history": self.history, "validation": self.validation, "fault": self.fault})
+
+    def take_results(self, folder: Path) -> bool:
+        """Take the results kept in the folder, if it has any."""
+        if whole := (folder / "run.json").exists():
+            vars(self).update(read_json(folder / "run.json"))
+        return whole
+
 
 def read_records(output: Path) -> list[RunRecord]:
     """DVC empties an output before its stage runs, so none of these is left from other parameters."""

@@ -1,5 +1,6 @@
 """Training a stage's arms: a job for each seed, tracked as it runs and saved as it ends."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +13,12 @@ from cgda.experiment.pools import Pools, split_training
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.executor import execute
 from cgda.pipeline.records import RunRecord
+from cgda.pipeline.tracking import tracker_for
 from cgda.progress import console
 from cgda.storage import write_json
 from cgda.training.arm_jobs import make_job
 from cgda.training.classifier import Classifier
-from cgda.training.jobs import Job
+from cgda.training.jobs import Job, Trained
 
 NO_HARD_SET = "the reference model left no sample to select; raise hard.gamma or label more reference frames"
 
@@ -33,40 +35,49 @@ class Trial:
 
 
 def crop_pools(stage: Stage, crops: str = "crops") -> dict[str, Pool]:
-    folder = stage.input(crops)
-    return split_training(Pool.open(folder / "training")) | {"validation": Pool.open(folder / "validation")}
+    training, validation = (Pool.open(stage.input(crops, role)) for role in ("training", "validation"))
+    return split_training(training) | {"validation": validation}
 
 
 def reference_pool(stage: Stage, crops: str = "crops") -> Pool:
-    return Pool.open(stage.input(crops) / "reference")
+    return Pool.open(stage.input(crops, "reference"))
 
 
-def run_planned_arms(stage: Stage, pools: Pools, **facts: Any) -> None:
-    run_trials(stage, [Trial(arm, pools, facts) for arm in stage.plan["arms"]])
+def run_planned_arms(stage: Stage, pools: Pools, **facts: Any) -> list[RunRecord]:
+    return run_trials(stage, [Trial(arm, pools, facts) for arm in stage.plan["arms"]])
 
 
 def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[RunRecord]:
-    jobs, records = [], []
+    runs: list[tuple[Job, RunRecord, Path]] = []
     for trial in trials:
         name = trial.name or trial.arm
         for seed in dict.fromkeys(stage.config.train.seeds):
             if job := make_job(trial.arm, trial.pools, trial.config or stage.config, seed):
-                jobs.append(job)
-                records.append(stage.record(name, seed, _describe(trial, job)))
+                runs.append((job, stage.record(name, seed, _describe(trial, job)), stage.kept(job.digest, trial.arm)))
             else:
                 write_json(stage.out / name.replace(" ", "_") / "skipped.json", {name: NO_HARD_SET})
-    with stage.tracker.watching(records) as logs:
-        for position, trained in execute(jobs, [record.name for record in records], logs, stage):
-            record, logits, labels = records[position], trained.validation_logits, jobs[position].validation.labels
-            record.history = trained.history
-            record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
-            record.fault = "diverged" if trained.diverged else "collapsed" if has_collapsed(logits, labels) else None
-            trained.classifier.save(stage.out / record.folder)
-            record.save(stage.out)
-            stage.tracker.finish(record)
+    new = [(job, record, kept) for job, record, kept in runs if not record.take_results(kept)]
+    tracker, records = tracker_for(stage), [record for _, record, _ in new]
+    with tracker.watching(records) as logs:
+        for position, trained in execute([job for job, *_ in new], [record.name for record in records], logs, stage):
+            job, record, kept = new[position]
+            trained.classifier.save(kept)
+            _judge(record, trained, job)
+            record.keep_results(kept)
+            tracker.finish(record)
             fault = f", {record.fault}" if record.fault else ""
             console.print(f"  {record.name}, seed {record.seed}: validation AUC {record.validation['auc']:.3f}{fault}")
-    return records
+    for _, record, kept in runs:
+        shutil.copytree(kept, stage.out / record.folder)
+        record.save(stage.out)
+    return [record for _, record, _ in runs]
+
+
+def _judge(record: RunRecord, trained: Trained, job: Job) -> None:
+    logits, labels = trained.validation_logits, job.validation.labels
+    record.history = trained.history
+    record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
+    record.fault = "diverged" if trained.diverged else "collapsed" if has_collapsed(logits, labels) else None
 
 
 def load_model(stage: Stage, output: Path, record: RunRecord) -> Classifier:

@@ -1,23 +1,20 @@
 """`cgda init`: a new workspace, with the root workspace's pipeline and its own parameters."""
 
-import importlib.metadata
 import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import cgda
 from cgda.config import params
 from cgda.config.profiles import FROM_SCRATCH, PROFILES, Changes
 from cgda.config.schema import Config, Source
 from cgda.data.layout import root_of
 from cgda.errors import CgdaError
+from cgda.pipeline.dvc.repo import link_to_git
 from cgda.pipeline.layout import OUTPUTS, PARAMS, PATH_KEYS
 from cgda.storage import write_text
-from cgda.workspace.run import match_dvc_to_git
-
-SHARED = ("dvc.yaml", "MLproject", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".gitignore")
+from cgda.workspace.templates import SHARED, requirement, template
 
 
 def create(workspace: Path, profile: str | None, data: Path | None, changes: Mapping[str, Any]) -> Config:
@@ -32,13 +29,13 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     (workspace / "data").mkdir(parents=True, exist_ok=True)
     for name in SHARED:
         if not (workspace / name).exists():
-            write_text(workspace / name, _template(name))
+            write_text(workspace / name, template(name))
     write_text(
         workspace / "python_env.yaml",
         f"# The environment of `mlflow run`\ndependencies: [{json.dumps(requirement())}]\n",
     )
     write_text(workspace / PARAMS, params.render(config))
-    match_dvc_to_git(workspace)
+    link_to_git(workspace, create=True)
     return config
 
 
@@ -60,17 +57,6 @@ def _anchored(changes: Mapping[str, Any], workspace: Path) -> Changes:
         return (path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
 
     return {name: anchor(value) if name in PATH_KEYS else value for name, value in changes.items()}
-
-
-def requirement() -> str:
-    """What pip needs to install this same cgda, which is on no index."""
-    try:
-        origin = json.loads(importlib.metadata.distribution("cgda").read_text("direct_url.json") or "{}")
-    except importlib.metadata.PackageNotFoundError:
-        origin = {"url": Path(cgda.__file__).parents[2].as_uri()}
-    if vcs := origin.get("vcs_info"):
-        return f"cgda @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    return f"cgda @ {origin['url']}" if origin else f"cgda=={importlib.metadata.version('cgda')}"
 
 
 def _starting_values(profile: str | None, data: Path | None, changes: Mapping[str, Any]) -> Changes:
@@ -95,13 +81,6 @@ def _starting_values(profile: str | None, data: Path | None, changes: Mapping[st
 
 def _exists(path: Path) -> bool:
     return any(path.parent.glob(path.name.replace("{fold}", "*"))) if "{fold}" in path.name else path.exists()
-
-
-def _template(name: str) -> str:
-    """A wheel carries the root's files; a checkout has them at its root."""
-    package = Path(cgda.__file__).parent
-    folder = package / "template" if (package / "template").is_dir() else package.parents[1]
-    return (folder / name).read_text(encoding="utf-8")
 
 
 def describe(workspace: Path, config: Config) -> str:

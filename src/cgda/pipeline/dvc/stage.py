@@ -1,49 +1,48 @@
-"""Running one stage of dvc.yaml: its inputs, its checkpoints, and outputs that appear whole or not at all."""
+"""What a stage's function is handed: its declared parameters and inputs, and places to write."""
 
-import importlib
-import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-from filelock import FileLock
-
-from cgda.config import params
 from cgda.config.schema import Config
-from cgda.errors import CgdaError
-from cgda.pipeline.layout import PARAMS, PRIVATE, WORK
+from cgda.pipeline.dvc.declarations import Declaration, recorded_hashes
+from cgda.pipeline.layout import PLAN, PRIVATE, WORK
 from cgda.pipeline.records import RunRecord
-from cgda.pipeline.stages import STAGES
 from cgda.progress import console
-from cgda.storage import digest, read_json, write_json
+from cgda.storage import digest, write_json
 
 if TYPE_CHECKING:
     import torch
 
-    from cgda.pipeline.tracking import Tracker
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     name: str
     fold: str
     config: Config
+    declared: Declaration = field(default_factory=lambda: Declaration(deps=(WORK,)))
+    plan: dict[str, Any] = field(default_factory=dict)
+    kept_in_use: set[Path] = field(default_factory=set)
 
     @property
     def title(self) -> str:
         return f"{self.name}@{self.fold}" if self.fold else self.name
 
-    def input(self, stage: str) -> Path:
-        """Another stage's output for this fold."""
-        return WORK / stage / self.fold
+    def input(self, stage: str, *parts: str) -> Path:
+        """Another stage's output for this fold, or a part of it."""
+        return self.reading(WORK.joinpath(stage, self.fold, *parts))
+
+    def reading(self, path: Path) -> Path:
+        if not any(path.is_relative_to(dependency) for dependency in self.declared.deps):
+            raise LookupError(f"{self.name} reads {path}, which is not among its deps in dvc.yaml")
+        return path
 
     @property
     def out(self) -> Path:
         """Where to write this stage's own folder."""
-        return self.staged(self.input(self.name))
+        return self.staged(WORK / self.name / self.fold)
 
     @property
     def unfinished(self) -> Path:
@@ -56,11 +55,6 @@ class Stage:
         return folder
 
     @cached_property
-    def plan(self) -> dict[str, Any]:
-        file = WORK / "plan" / f"{self.name}.json"
-        return read_json(file) if file in self.declared("deps") else {"needed": True}
-
-    @cached_property
     def device(self) -> "torch.device":
         from cgda.training.devices import resolve_device
 
@@ -69,26 +63,15 @@ class Stage:
         return device
 
     @cached_property
-    def tracker(self) -> "Tracker":
-        from cgda.pipeline.tracking import Tracker
-
-        return Tracker(self.config, self.fold)
-
-    @cached_property
     def input_hashes(self) -> dict[str, str]:
-        """DVC's hash of each dependency, which the stage that made it has just recorded."""
-        recorded = recorded_hashes()
-        return {path.as_posix(): recorded[path.as_posix()] for path in self.declared("deps")}
+        """DVC's hash of each output that the stage reads, or reads a part of."""
+        deps = [path for path in self.declared.deps if not path.is_relative_to(PLAN)]
+        return {out: md5 for out, md5 in recorded_hashes().items() if any(path.is_relative_to(out) for path in deps)}
 
     @cached_property
     def key(self) -> str:
         """A hash of the stage's parameters, inputs and code."""
-        return digest([self.title, self.own_params(self.config), self.input_hashes, self.device.type])
-
-    def own_params(self, config: Config) -> list[Any]:
-        values = config.model_dump(mode="json")
-        values |= dict(params.flatten(values))
-        return [values.get(key) for key in self._entries("params")]
+        return digest([self.title, self.plan, self.input_hashes, self.device.type])
 
     @cached_property
     def checkpoints(self) -> Path:
@@ -100,66 +83,35 @@ class Stage:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
+    def kept(self, what: Any, arm: str = "") -> Path:
+        """Where one trained network outlives the stage, so that running it again for another arm does not repeat it.
+
+        `what` must tell the network's settings and data. The code, named files and device are added here.
+        """
+        import torch
+
+        code = self.plan["arms"].get(arm, self.plan["code"])
+        folder = self._kept_folder / digest([what, code, self.plan["files"], self.device.type, torch.__version__])
+        self.kept_in_use.add(folder)
+        return folder
+
+    def drop_unused(self) -> None:
+        """After success: the checkpoints, and what was kept for earlier runs and not needed by this one."""
+        shutil.rmtree(PRIVATE / "checkpoints" / self.title, ignore_errors=True)
+        for folder in set((PRIVATE / "kept" / self.title).glob("*/")) - self.kept_in_use:
+            shutil.rmtree(folder)
+        if self.kept_in_use:
+            write_json(self._kept_folder / f"{self.key}.json", True)
+
     def record(self, name: str, seed: int, settings: dict[str, Any]) -> RunRecord:
         facts = {"fold": self.fold, "stage": self.name, "seed": seed, "device": self.device.type}
         return RunRecord(name, self.name, seed, f"{self.key}/{name}/{seed}", facts | settings, self.input_hashes)
 
-    def declared(self, *kinds: str) -> list[Path]:
-        return [Path(entry) for kind in kinds for entry in self._entries(kind)]
-
-    def _entries(self, kind: str) -> list[str]:
-        entries = [entry if isinstance(entry, str) else next(iter(entry)) for entry in self._definition.get(kind, ())]
-        return [entry.replace("${key}", self.fold) for entry in entries]
-
     @cached_property
-    def _definition(self) -> dict[str, Any]:
-        definition = read_yaml(Path("dvc.yaml"))["stages"][self.name]
-        return definition.get("do", definition)
-
-
-def run_stage(name: str, fold: str) -> None:
-    stage = Stage(name, fold, params.load(PARAMS))
-    if name not in STAGES or (fold and fold not in stage.config.folds):
-        raise CgdaError(f"There is no stage {stage.title}. `dvc stage list` shows them.")
-    with FileLock(PRIVATE / "locks" / stage.title):
-        shutil.rmtree(stage.unfinished, ignore_errors=True)
-        try:
-            _run(stage)
-        finally:
-            shutil.rmtree(stage.unfinished, ignore_errors=True)
-        shutil.rmtree(PRIVATE / "checkpoints" / stage.title, ignore_errors=True)
-
-
-def _run(stage: Stage) -> None:
-    if stage.plan["needed"]:
-        if stage.name not in ("plan", "publish"):
-            console.print(stage.title, style="bold")
-        getattr(importlib.import_module(f"cgda.pipeline.stages.{STAGES[stage.name]}"), stage.name)(stage)
-    # DVC reads the parameters again after the command, and would file this result under the new ones.
-    if stage.own_params(stage.config) and stage.own_params(params.load(PARAMS)) != stage.own_params(stage.config):
-        raise CgdaError(f"params.yaml was changed while {stage.title} ran. Run the same command again.")
-    for output in stage.declared("outs", "metrics", "plots"):
-        written = stage.unfinished / output
-        if not written.exists() or _is_empty(written):
-            write_json(written / "unused.json", "params.yaml asks for nothing here")
-        _replace(written, output)
-
-
-def _is_empty(path: Path) -> bool:
-    return path.is_dir() and not any(files for _, _, files in os.walk(path))
-
-
-def _replace(finished: Path, output: Path) -> None:
-    shutil.rmtree(output, ignore_errors=True)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(finished, output)
-
-
-def recorded_hashes() -> dict[str, str]:
-    """DVC's hash of each output, by its path."""
-    stages = read_yaml(Path("dvc.lock"))["stages"].values()
-    return {out["path"]: out.get("md5", "") for stage in stages for out in stage.get("outs", ())}
-
-
-def read_yaml(path: Path) -> Any:
-    return yaml.load(path.read_bytes(), yaml.CSafeLoader)
+    def _kept_folder(self) -> Path:
+        folder = PRIVATE / "kept" / self.title
+        if (folder / f"{self.key}.json").exists():  # nothing has changed, so this run was forced
+            shutil.rmtree(folder)
+        for earlier in folder.glob("*.json"):
+            earlier.unlink()
+        return folder

@@ -1,5 +1,6 @@
 """The arms that need no guidance."""
 
+from cgda.pipeline.delivery import deliver_early
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.trials import crop_pools, reference_pool, run_planned_arms
 
@@ -14,4 +15,6 @@ def controls(stage: Stage) -> None:
 
 def recommended(stage: Stage) -> None:
     crops = "recommended_crops"
-    run_planned_arms(stage, crop_pools(stage, crops) | {"reference": reference_pool(stage, crops)})
+    deliver_early(
+        stage, run_planned_arms(stage, crop_pools(stage, crops) | {"reference": reference_pool(stage, crops)})
+    )

@@ -10,12 +10,13 @@ from cgda.data.lists import match_images, read_detections
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames, read_spec
 from cgda.pipeline.layout import WORK, detections_path, user_path
+from cgda.pipeline.tracking import tracker_for
 from cgda.progress import console
 from cgda.training.devices import out_of_memory_as
 
 
 def detector(stage: Stage) -> None:
-    labelled, settings = Frames.load(stage.input("partition") / "labelled"), stage.config.detector
+    labelled, settings = Frames.load(stage.input("partition", "labelled")), stage.config.detector
     if labelled.whole_images or settings.model is None:
         return
     from cgda.detection.yolo import fit_detector
@@ -24,7 +25,8 @@ def detector(stage: Stage) -> None:
     frames = ((image, corners[rows.get(name, [])]) for name, image in _pictures(stage, labelled))
     options = settings.model_dump(include={"steps", "batch", "size", "lr"})
     record = stage.record("detector", settings.seed, {"backbone": settings.model, **options, "labelled": len(corners)})
-    with stage.tracker.watching([record]) as (log,), out_of_memory_as("detector.batch or detector.size"):
+    tracker = tracker_for(stage)
+    with tracker.watching([record]) as (log,), out_of_memory_as("detector.batch or detector.size"):
 
         def on_loss(step: int, losses: dict[str, float]) -> None:
             record.history.append((step, losses))
@@ -41,15 +43,17 @@ def detector(stage: Stage) -> None:
             **options,
         )
         record.save(stage.out)
-        stage.tracker.finish(record)
+        tracker.finish(record)
 
 
 def detections(stage: Stage) -> None:
-    parts = [Frames.load(stage.input("partition") / role) for role in ("labelled", "unlabelled")]
+    parts = [Frames.load(stage.input("partition", role)) for role in ("labelled", "unlabelled")]
     model, floor = stage.input("detector") / "model", stage.config.detector.floor
     if file := detections_path(stage.config, stage.fold):
         found = read_detections(file)
-        found["image"] = match_images(found.image, Frames.load(WORK / "dataset").table.image.tolist(), file)
+        found["image"] = match_images(
+            found.image, Frames.load(stage.reading(WORK / "dataset")).table.image.tolist(), file
+        )
         found = _harvested(found, pd.concat([part.table for part in parts]), floor)
     elif model.is_dir():
         from cgda.detection.yolo import detect
@@ -76,6 +80,6 @@ def _harvested(listed: pd.DataFrame, training: pd.DataFrame, floor: float) -> pd
 def _pictures(stage: Stage, frames: Frames) -> Iterator[tuple[str, np.ndarray]]:
     from cgda.data.crops import displayable
 
-    window = read_spec(stage.input("partition")).window
+    window = read_spec(stage.input("partition", "spec.json").parent).window
     images = frames.read(frames.table.image, stage.config)
     return ((name, displayable(image, window)) for name, image in zip(frames.table.image, images, strict=True))

@@ -1,6 +1,5 @@
-"""Scoring every model on the test crops, which no earlier stage reads, and delivering the best on validation."""
+"""Scoring every model on the test crops, which no earlier stage reads, and delivering one."""
 
-import shutil
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -11,26 +10,27 @@ import pandas as pd
 from cgda.data.pools import Pool
 from cgda.data.tables import write_csv
 from cgda.evaluation.curves import roc
-from cgda.evaluation.metrics import relative_auc
+from cgda.evaluation.metrics import METRICS, relative_auc
 from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare, summarise
 from cgda.experiment.arms import ARMS
+from cgda.pipeline.delivery import preferred_arms, write_model
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
-from cgda.pipeline.layout import MODELS, REPORTS, WORK
+from cgda.pipeline.layout import MODELS, REPORTS
 from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.trials import load_model
 from cgda.progress import progress
 from cgda.storage import read_json, write_json, write_text
 
-TRAINING_STAGES = (*dict.fromkeys(arm.stage for arm in ARMS.values()), "sweep_k", "sweep_gamma", "sweep_beta")
 SHOWN = ("auc", "relative_auc", "accuracy", "balanced_accuracy", "validation_auc", "validation_smallest_share")
 NOTHING_SOUND = (
     "No model was delivered: every run collapsed to one class or diverged. Raise train.steps, or lower train.lr."
 )
+NOT_SOUND = "No model was delivered: {} was skipped, collapsed or diverged. Mend that, or set deliver to auto."
 
 
 def evaluate(stage: Stage) -> None:
-    test = Pool.open(stage.input("crops") / "test")
+    test = Pool.open(stage.input("crops", "test"))
     records = {_test(stage, record): record for record in progress(_classifier_records(stage), "Testing")}
     groups: dict[str, list[Outcome]] = defaultdict(list)
     for outcome, record in records.items():
@@ -46,7 +46,7 @@ def evaluate(stage: Stage) -> None:
     figures, claims = compare(arms, test.index.unit.to_numpy())
     baseline = figures["baseline"]["auc"]
 
-    delivered = best_on_validation(arms)
+    delivered = _delivered_arm(arms, stage.config.deliver)
     model = best_seed(arms[delivered]) if delivered else None
     _deliver(stage, records[model] if model else None)
     shown = model or arms["baseline"][0]
@@ -69,9 +69,10 @@ def evaluate(stage: Stage) -> None:
         **tail,
     }
     reports = stage.staged(REPORTS / stage.fold)
-    write_json(
-        reports / "metrics.json", head | {"arms": {a: {n: f[n] for n in SHOWN} for a, f in figures.items()}} | tail
-    )
+    scores = {"model": model and {name: model.test[name] for name in METRICS}}
+    by_arm = {arm: {name: each[name] for name in SHOWN} for arm, each in figures.items()}
+    write_json(reports / "metrics.json", scores | head | {"arms": by_arm} | tail)
+    write_json(reports / "scores.json", scores | {"auc": {arm: each["auc"] for arm, each in figures.items()}})
     write_json(reports / "details.json", details)
     write_json(stage.out / "details.json", details)
     logits = {arm: (model if model and arm == delivered else seeds[0]).logits for arm, seeds in arms.items()}
@@ -80,11 +81,11 @@ def evaluate(stage: Stage) -> None:
 
 
 def _classifier_records(stage: Stage) -> list[RunRecord]:
-    return [record for name in TRAINING_STAGES for record in read_records(stage.input(name)) if record.validation]
+    return [record for folder in stage.declared.deps for record in read_records(folder) if record.validation]
 
 
 def _test(stage: Stage, record: RunRecord) -> Outcome:
-    pool = Pool.open(stage.input("recommended_crops" if record.stage == "recommended" else "crops") / "test")
+    pool = Pool.open(stage.input("recommended_crops" if record.stage == "recommended" else "crops", "test"))
     logits = load_model(stage, stage.input(record.stage), record).logits(pool)
     return Outcome(record.validation, record.fault, logits, pool.labels)
 
@@ -94,38 +95,45 @@ def _place(name: str) -> tuple[int, int, str]:
     return list(ARMS).index(name if name in ARMS else "cgda_iter2"), len(name), name
 
 
+def _delivered_arm(arms: dict[str, list[Outcome]], deliver: str) -> str | None:
+    sound = [arm for arm in preferred_arms(deliver) if any(not seed.fault for seed in arms.get(arm, ()))]
+    return sound[0] if sound else best_on_validation(arms) if deliver == "auto" else None
+
+
 def _deliver(stage: Stage, record: RunRecord | None) -> None:
-    folder = stage.staged(MODELS / stage.fold)
-    if record is None:
-        write_text(folder / "NOT_DELIVERED.txt", NOTHING_SOUND)
-        return
-    for name in ("model.json", "weights.safetensors"):
-        shutil.copyfile(stage.input(record.stage) / record.folder / name, folder / name)
-    if (detector := stage.input("detector") / "model").is_dir():
-        shutil.copytree(detector, folder / "detector", copy_function=shutil.copyfile)
+    folder, named = stage.staged(MODELS / stage.fold), stage.config.deliver
+    if record:
+        write_model(stage, stage.input(record.stage) / record.folder, folder)
+    else:
+        write_text(folder / "NOT_DELIVERED.txt", NOTHING_SOUND if named == "auto" else NOT_SOUND.format(named))
 
 
 def _pool_sizes(stage: Stage, selection: dict[str, Any], k: int) -> dict[str, int]:
-    crops = stage.input("crops")
-    counts = Pool.open(crops / "training").index.source.value_counts()
+    counts = Pool.open(stage.input("crops", "training")).index.source.value_counts()
     sizes = {
         source: int(counts.get(source, 0)) for source in ("ground_truth", "strong", "u_low", "u_high", "unlabelled")
     }
-    sizes |= {role: len(Pool.open(crops / role)) for role in ("validation", "reference", "test")}
+    sizes |= {role: len(Pool.open(stage.input("crops", role))) for role in ("validation", "reference", "test")}
     return sizes | {"hard": selection["hard"], "errors": selection["errors"], "synthetic": k}
 
 
 def _skipped(stage: Stage) -> dict[str, str]:
-    files = [file for name in TRAINING_STAGES for file in sorted((WORK / name / stage.fold).glob("*/skipped.json"))]
+    files = [file for folder in stage.declared.deps for file in sorted(folder.glob("*/skipped.json"))]
     return {name: reason for file in files for name, reason in read_json(file).items()}
 
 
 def _sweeps(groups: dict[str, list[Outcome]], facts: dict[str, Any], baseline: float) -> dict[str, Any]:
-    """{sweep: {arm: points in rising order}}."""
+    """{sweep: {arm: points in rising order}}. The arm's own run is a point too, unless the sweep repeats it."""
+    points = {(run["sweep"], run["arm"], run["point"]): name for name, run in facts.items() if run["sweep"]}
+    swept = {(sweep, arm, facts[name][sweep]) for (sweep, arm, _), name in points.items()}
+    for sweep, arm, _ in sorted(swept):
+        if arm in facts and (sweep, arm, facts[arm][sweep]) not in swept:
+            points[sweep, arm, facts[arm][sweep]] = arm
     sweeps: dict[str, Any] = {}
-    for name in sorted((name for name in groups if facts[name]["sweep"]), key=lambda n: facts[n][facts[n]["sweep"]]):
-        sweep, arm, seeds = facts[name]["sweep"], facts[name]["arm"], groups[name]
-        point = {"setting": facts[name]["point"], "value": facts[name][sweep], **summarise(seeds, baseline)}
+    for (sweep, arm, setting), name in sorted(points.items(), key=lambda point: facts[point[1]][point[0][0]]):
+        seeds, value = groups[name], facts[name][sweep]
+        point = {"setting": setting, "value": value, "own": value == facts.get(arm, {}).get(sweep)}
+        point |= summarise(seeds, baseline)
         point |= {"by_seed": [seed.test for seed in seeds], "faults": [seed.fault for seed in seeds if seed.fault]}
         sweeps.setdefault(sweep, {}).setdefault(arm, []).append(point)
     return sweeps

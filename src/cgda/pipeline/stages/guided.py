@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from cgda import algorithm
 from cgda.data.pools import Pool
-from cgda.generators import new_generator
 from cgda.generators.sampling import repeated, synthesise_labelled
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import (
+    StageTrainer,
     guided_afresh,
     hard_pool,
     load_generator,
     read_gamma,
     reference_model,
-    train_generator,
+    sampled,
 )
 from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.trials import Trial, crop_pools, load_model, run_planned_arms, run_trials
@@ -20,8 +21,11 @@ from cgda.training.inference import over_pool
 
 
 def semi_supervised(stage: Stage) -> None:
-    folders = {name: stage.input("synthetic") / name for name in ("synthetic", "unguided")}
-    generated = {name: Pool.open(folder) if folder.is_dir() else None for name, folder in folders.items()}
+    folder, k = stage.input("synthetic", "synthetic"), stage.config.synthetic.k
+    generated = {
+        "synthetic": Pool.open(folder) if folder.is_dir() else None,
+        "unguided": sampled(stage, "pretrain", k) if "unguided" in stage.plan["arms"] else None,
+    }
     run_planned_arms(stage, {**crop_pools(stage), **generated}, gamma=read_gamma(stage))
 
 
@@ -30,9 +34,9 @@ def reconstructions(stage: Stage) -> None:
     pools, hard, rebuilt = crop_pools(stage), hard_pool(stage), None
     if hard:
         settings = stage.config.generator.model_copy(update={"kind": "vae"})
-        model = new_generator(settings, hard.spec)
-        train_generator(stage, "pretrain for reconstructions", model, pools["d_l"], settings.pretrain_steps, settings)
-        train_generator(stage, "finetune for reconstructions", model, hard, settings.finetune_steps, settings)
+        trainer = StageTrainer(stage)
+        model = algorithm.pretrain(pools["d_l"], settings, trainer, "pretrain for reconstructions")
+        model = algorithm.finetune(model, hard, settings, trainer, "finetune for reconstructions")
         rebuilt = Pool.of(hard.spec, over_pool(model.reconstruct, hard, stage.device), "reconstruction", hard.labels)
         rebuilt.save(stage.out / "images")
     run_planned_arms(stage, {**pools, "reconstructions": rebuilt}, gamma=read_gamma(stage))

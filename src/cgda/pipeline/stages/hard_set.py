@@ -4,19 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from cgda.algorithm import softmax_filter
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import hard_pool, read_gamma, reference_model
 from cgda.pipeline.trials import crop_pools, reference_pool, run_planned_arms
 from cgda.progress import console
 from cgda.selection.brace import brace_utility
-from cgda.selection.hard import select_hard
 from cgda.storage import write_json
 
 
 def hard_set(stage: Stage) -> None:
     reference = reference_pool(stage)
-    logits = reference_model(stage).logits(reference, calibrated=False)
-    gamma, confidence, errors, hard = select_hard(logits, reference.labels, stage.config.hard.gamma)
+    gamma, confidence, errors, hard = softmax_filter(reference_model(stage), reference, stage.config.hard.gamma)
     scored = replace(reference, index=reference.index.assign(top_probability=confidence, error=errors, hard=hard))
     scored[hard].save(stage.out / "hard")
     scored.index.drop(columns="row").to_parquet(stage.out / "reference.parquet", index=False)

@@ -13,7 +13,7 @@ def networks(stage: Stage) -> None:
     config = stage.config
     resolve_device(config.device)
     _build(config.train, config.crops.size)
-    if stage.plan["recommended"]:
+    if "recommended" in (*config.arms, config.deliver):
         _build(config.recommended, config.recommended.size)
     write_json(stage.out / "checked.json", True)  # the same whatever was checked, so that nothing downstream reruns
 

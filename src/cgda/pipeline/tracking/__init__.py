@@ -1,5 +1,5 @@
 """The MLflow adapter, and the only package that imports MLflow."""
 
-from cgda.pipeline.tracking.tracker import Tracker
+from cgda.pipeline.tracking.tracker import Tracker, tracker_for
 
-__all__ = ["Tracker"]
+__all__ = ["Tracker", "tracker_for"]

@@ -3,18 +3,19 @@
 import os
 
 from cgda.config.schema import Config
-from cgda.pipeline.layout import WORK
-from cgda.pipeline.tracking.store import DATABASE, workspace_id
+from cgda.pipeline.layout import PLAN, WORK
+from cgda.pipeline.tracking.database import DATABASE, home, workspace_id
 from cgda.storage import digest, read_json
 
 RECEIPT = WORK / "publish" / "receipt.json"
+STATE = PLAN / "state.json"  # the whole run's parameters, and a hash of its code and named files
 
 
 def store_state(config: Config) -> str | None:
     """A hash that changes with the workspace's own database. None for any other store, which must be asked."""
-    if "MLFLOW_TRACKING_URI" in os.environ or not DATABASE.exists():
+    if "MLFLOW_TRACKING_URI" in os.environ or not (home() / DATABASE).exists():
         return None
-    status = DATABASE.stat()
+    status = (home() / DATABASE).stat()
     choices = [os.environ.get(f"MLFLOW_{name}") for name in ("RUN_ID", "EXPERIMENT_NAME", "EXPERIMENT_ID")]
     return digest([status.st_size, status.st_mtime_ns, workspace_id(), choices, config.model_dump(mode="json")])
 

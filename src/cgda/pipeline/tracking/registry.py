@@ -1,16 +1,20 @@
 """The delivered model in MLflow's registry, in a form that `mlflow models serve` runs."""
 
 import hashlib
+import json
 import os
 import re
+import shutil
 import tempfile
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 import cgda
 from cgda.data.dataset import CORNERS
-from cgda.data.files import walk
 from cgda.inference import probability_columns
+from cgda.pipeline.dvc.outputs import files_in, own_files
+from cgda.pipeline.tracking.database import home
 from cgda.pipeline.tracking.store import Store
 from cgda.storage import digest, read_versioned
 
@@ -22,45 +26,73 @@ REQUIREMENTS = (
 CONTENT = "cgda.content"
 
 
-def register_model(store: Store, run: str, model: Path, fold: str) -> None:
-    """Make the model the latest version of cgda-<workspace>-<fold>, unless it already is, and tag the run with it."""
+def register_model(
+    store: Store, run: str, model: Path, fold: str, arm: str = "", scores: Mapping[str, float] | None = None
+) -> None:
+    """Log the model under the run, and make it the latest version of cgda-<workspace>-<fold> unless it is already.
+
+    An experiment that DVC runs in a temporary copy is not the workspace's current model, so it is only logged.
+    """
     from mlflow.exceptions import MlflowException
 
-    client, name = store.client, re.sub(r"[^\w.-]+", "-", f"cgda-{Path.cwd().name}-{fold}")
-    content = digest({str(f.relative_to(model)): hashlib.sha256(f.read_bytes()).hexdigest() for f in walk(model)})
+    client, name = store.client, re.sub(r"[^\w.-]+", "-", f"cgda-{home().name}-{fold}")
+    files = own_files(model) or files_in(model)
+    content = digest({file: hashlib.sha256((model / file).read_bytes()).hexdigest() for file in files})
+    logged = _already_logged(store, content) or _log(store, run, model, files, {CONTENT: content}, arm, scores or {})
+    if home() != Path.cwd():
+        store.log(run, tags={"cgda.model": f"models:/{logged}"})
+        return
     try:
         client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     versions = client.search_model_versions(f"name = '{name}'", max_results=1, order_by=["version_number DESC"])
-    if versions and versions[0].tags.get(CONTENT) == content:
+    if versions and versions[0].source == f"models:/{logged}":
         latest = versions[0]
     else:
-        logged = _log(store, run, model)
-        latest = client.create_model_version(name, f"models:/{logged}", run, {CONTENT: content}, model_id=logged)
+        facts = {CONTENT: content, "arm": arm} | {key: f"{value:.3f}" for key, value in (scores or {}).items()}
+        latest = client.create_model_version(name, f"models:/{logged}", run, facts, model_id=logged)
+        # The model's page reads this tag, which only `mlflow.register_model` and a server would set.
+        registered = json.dumps([{"name": name, "version": latest.version}])
+        client.set_logged_model_tags(logged, {"mlflow.modelVersions": registered})
     store.log(run, tags={"cgda.model": f"models:/{name}/{latest.version}"})
 
 
-def _log(store: Store, run: str, model: Path) -> str:
+def _already_logged(store: Store, content: str) -> str | None:
+    found = store.client.search_logged_models([store.experiment], f"tags.`{CONTENT}` = '{content}'")
+    return next((model.model_id for model in found if model.status == "READY"), None)
+
+
+def _log(
+    store: Store, run: str, model: Path, files: list[str], tags: dict[str, str], arm: str, scores: Mapping[str, float]
+) -> str:
     """Through the client, because `mlflow.pyfunc.log_model` would reopen the run. Returns the logged model's id."""
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model, ModelSignature
     from mlflow.types import ColSpec, Schema
+    from mlflow.types.schema import AnyType
 
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     classes = read_versioned(model / "model.json")["crops"]["classes"]
-    inputs = [ColSpec("binary", "image"), *(ColSpec("double", corner, required=False) for corner in CORNERS)]
+    # As doubles, MLflow would refuse whole numbers.
+    inputs = [ColSpec("binary", "image"), *(ColSpec(AnyType(), corner, required=False) for corner in CORNERS)]
     outputs = [ColSpec("string", "class"), *(ColSpec("float", column) for column in probability_columns(classes))]
-    logged, status = store.client.create_logged_model(store.experiment, "model", run).model_id, "FAILED"
+    logged, status = (
+        store.client.create_logged_model(store.experiment, "model", run, tags, {"arm": arm}).model_id,
+        "FAILED",
+    )
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as plain:
             from mlflow.pyfunc import save_model
 
+            for file in files:  # MLflow refuses links, which DVC's cache may make of them
+                Path(plain, "model", file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(model / file, Path(plain, "model", file))
             save_model(
                 folder,
                 python_model=str(Path(__file__).with_name("served.py")),
-                artifacts={"model": str(model)},
+                artifacts={"model": str(Path(plain, "model"))},
                 code_paths=[str(Path(cgda.__file__).parent)],
                 signature=ModelSignature(Schema(inputs), Schema(outputs)),  # type: ignore[arg-type]
                 pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
@@ -68,6 +100,8 @@ def _log(store: Store, run: str, model: Path) -> str:
             )
             store.client.log_model_artifacts(logged, folder)
         store.client.log_outputs(run, [LoggedModelOutput(logged, 0)])
+        for key, value in scores.items():
+            store.client.log_metric(run, f"model/{key}", value, model_id=logged)
         status = "READY"
     finally:
         store.client.finalize_logged_model(logged, status)  # type: ignore[arg-type]

@@ -2,34 +2,25 @@
 
 import logging
 import os
-import socket
 import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import psutil
 from filelock import FileLock
 
-from cgda.pipeline.dvc.worker import is_alive
+from cgda.errors import CgdaError
 from cgda.pipeline.layout import PRIVATE
-from cgda.storage import digest, replacing
+from cgda.pipeline.processes import is_alive
+from cgda.pipeline.tracking import database
+from cgda.storage import digest
 
-DATABASE = Path("mlflow.db")
 # MLflow's own seven retries would hold training up for minutes when the server is down.
 PATIENCE = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
 }
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{DATABASE}"
-
-
-def workspace_id() -> str:
-    return digest([socket.gethostname(), str(Path.cwd())])
 
 
 class Store:
@@ -39,11 +30,12 @@ class Store:
         from mlflow import MlflowClient
 
         logging.getLogger("alembic").setLevel(logging.ERROR)
-        self.workspace = workspace_id()
-        with FileLock(PRIVATE / "locks" / "mlflow"):  # processes that create the database together corrupt it
-            if tracking_uri() == f"sqlite:///{DATABASE}" and not DATABASE.exists():
-                _create_database()
-            self.client = MlflowClient(tracking_uri())
+        self.workspace, self.uri = database.workspace_id(), database.tracking_uri()
+        # Processes that create the database together corrupt it.
+        with FileLock(database.home() / PRIVATE / "locks" / "mlflow"):
+            if database.is_own(self.uri):
+                database.prepare()
+            self.client = MlflowClient(self.uri)
             launcher = os.environ.get("MLFLOW_RUN_ID")
             self.launcher = self.client.get_run(launcher) if launcher else None  # the run of `mlflow run`
             self.experiment = self.launcher.info.experiment_id if self.launcher else self._named_experiment()
@@ -52,11 +44,13 @@ class Store:
 
     @property
     def is_local(self) -> bool:
-        return tracking_uri().startswith("sqlite:")
+        return self.uri.startswith("sqlite:")
 
     def find(self, condition: str) -> Iterator[Any]:
         """This workspace's runs that meet the condition, newest first."""
-        condition, token = f"tags.`cgda.workspace` = '{self.workspace}' and {condition}", None
+        token = None
+        if not database.is_own(self.uri):  # in which all are, whatever path the workspace had then
+            condition += f" and tags.`cgda.workspace` = '{self.workspace}'"
         while True:
             page = self.client.search_runs([self.experiment], condition, page_token=token)
             yield from page
@@ -95,25 +89,21 @@ class Store:
         )
 
     def close_abandoned(self) -> None:
-        for run in list(self.find("attributes.status = 'RUNNING'")):
+        for run in list(self.find("attributes.status = 'RUNNING' and tags.`cgda.process` != ''")):
             pid, started = map(int, run.data.tags["cgda.process"].split(":"))
             if not is_alive(pid, started) and run.info.run_id != os.environ.get("MLFLOW_RUN_ID"):
                 self.client.update_run(run.info.run_id, "KILLED")
 
     def _named_experiment(self) -> str:
-        if name := os.environ.get("MLFLOW_EXPERIMENT_NAME"):
-            found = self.client.get_experiment_by_name(name)
-            return found.experiment_id if found else self.client.create_experiment(name)
-        return os.environ.get("MLFLOW_EXPERIMENT_ID", "0")  # where `mlflow run` puts its runs too
-
-
-def _create_database() -> None:
-    """Build it aside: SQLite's migrations are not atomic, so a kill would leave a database that never opens."""
-    from mlflow import MlflowClient
-
-    with replacing(PRIVATE / "new.db") as partial:
-        # The tag opens the UI on training runs rather than on traces.
-        MlflowClient(f"sqlite:///{partial}").set_experiment_tag(
-            "0", "mlflow.experimentKind", "custom_model_development"
-        )
-    (PRIVATE / "new.db").replace(DATABASE)
+        found: Any
+        if not (name := os.environ.get("MLFLOW_EXPERIMENT_NAME")):
+            found = self.client.get_experiment(os.environ.get("MLFLOW_EXPERIMENT_ID", "0"))  # as for `mlflow run`
+        elif not (found := self.client.get_experiment_by_name(name)):
+            folder = database.home() / database.ARTIFACTS / digest(name)
+            return self.client.create_experiment(name, str(folder) if database.is_own(self.uri) else None)
+        if found.lifecycle_stage == "deleted":
+            raise CgdaError(
+                f"The experiment {found.name} has been deleted. Restore it with `mlflow experiments restore -x "
+                f"{found.experiment_id}`, or name another in MLFLOW_EXPERIMENT_NAME. Then run again."
+            )
+        return found.experiment_id

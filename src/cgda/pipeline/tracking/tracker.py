@@ -3,24 +3,26 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from cgda.config import params
-from cgda.config.schema import Config
-from cgda.pipeline.dvc.stage import recorded_hashes
+from cgda.errors import CgdaError
+from cgda.pipeline.dvc.declarations import recorded_hashes
+from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import WORK
 from cgda.pipeline.records import RunRecord
+from cgda.pipeline.tracking.receipt import STATE
 from cgda.pipeline.tracking.store import Store
 from cgda.progress import console
-from cgda.storage import digest
+from cgda.storage import digest, read_json
 
-PARENT = "mlflow.parentRunId"
+PARENT, NOTE = "mlflow.parentRunId", "mlflow.note.content"
 
 
 class Tracker:
-    def __init__(self, config: Config, fold: str) -> None:
-        self.config, self.fold = config, fold
+    def __init__(self, fold: str) -> None:
+        self.fold = fold
         self.broken = False
         self.open_runs: dict[str, str] = {}
 
@@ -33,11 +35,9 @@ class Tracker:
     @cached_property
     def parent(self) -> Any:
         """The run of `mlflow run`, or else the one run for these parameters, files and code."""
-        store, values = self.store, self.config.model_dump(mode="json")
-        files = sorted({*WORK.glob("plan/*.json"), *WORK.glob("files/*.json")} - {WORK / "files" / "dataset.json"})
-        # The dataset's content, in place of its files' times.
-        state = [*(file.read_text() for file in files), recorded_hashes()[(WORK / "dataset").as_posix()]]
-        tags = {"cgda.key": digest([self.fold, values, state]), "cgda.kind": "fold"}
+        store, state = self.store, read_json(STATE)
+        values, dataset = state["params"], recorded_hashes()[(WORK / "dataset").as_posix()]
+        tags = {"cgda.key": digest([self.fold, state, dataset]), "cgda.kind": "fold"}
         if store.launcher and store.launcher.data.params.get("fold") == self.fold:
             run = store.launcher.info.run_id
             tags |= {"mlflow.runName": self.fold}
@@ -53,14 +53,21 @@ class Tracker:
                 run, params=dict(params.flatten(values)) | {"fold": self.fold}, tags=tags | {"cgda.ready": "true"}
             )
         if current.info.status != "FINISHED" and run != (store.launcher and store.launcher.info.run_id):
-            store.client.set_terminated(run)  # it only groups its children, and no one process lives as long
-        return current
+            # No one process lives as long. `add_duration` moves the end.
+            store.client.set_terminated(run, end_time=current.info.start_time)
+        return store.client.get_run(run)
+
+    def add_duration(self, seconds: float) -> None:
+        """Count the stages' time in the parent's duration. MLflow times the run of `mlflow run` itself."""
+        info = self.parent.info
+        if seconds and info.status == "FINISHED":
+            self.store.client.set_terminated(info.run_id, end_time=info.end_time + round(1000 * seconds))
 
     @cached_property
     def children(self) -> dict[str, Any]:
         """The parent's runs by their record's key."""
         runs = self.store.find(f"tags.`{PARENT}` = '{self.parent.info.run_id}'")
-        return {run.data.tags["cgda.key"]: run for run in runs}
+        return {run.data.tags.get("cgda.key"): run for run in runs}
 
     @contextmanager
     def watching(self, records: Sequence[RunRecord]) -> Iterator[list[Any]]:
@@ -76,7 +83,9 @@ class Tracker:
                 while self.open_runs and not self.broken:
                     self.store.client.update_run(self.open_runs.popitem()[1], status)
 
-    def finish(self, record: RunRecord, figures: Mapping[str, float | None] | None = None) -> None:
+    def finish(
+        self, record: RunRecord, figures: Mapping[str, float | None] | None = None, note: str | None = None
+    ) -> None:
         """Bring the record's run up to date, making it from the record if it was never seen."""
         if self.broken:
             return
@@ -91,7 +100,11 @@ class Tracker:
             first = next(iter(record.history[0][1]), "loss") if record.history else "loss"
             logged = {metric.step for metric in self.store.client.get_metric_history(run, first)}
             curves = [(step, values) for step, values in record.history if step not in logged]
-            self.store.log(run, [*curves, (0, figures)], tags={"cgda.fault": record.fault or "none"})
+            self.store.log(
+                run,
+                [*curves, (0, figures)],
+                tags={"cgda.fault": record.fault or "none"} | ({NOTE: note} if note else {}),
+            )
             self.store.client.set_terminated(run)
             del self.open_runs[record.key]
 
@@ -104,9 +117,10 @@ class Tracker:
         except Exception as error:  # MLflow passes on the errors of HTTP, SQL and every artifact store
             self.broken = True
             cause = " ".join(str(error).split())[:200]
-            console.print(
-                f"  MLflow is not being updated ({cause}). The next run publishes what it missed.", style="yellow"
+            why = (
+                f". {error}" if isinstance(error, CgdaError) else f" ({cause}). The next run publishes what it missed."
             )
+            console.print(f"  MLflow is not being updated{why}", style="yellow")
 
     def _log_step(self, record: RunRecord, step: int, figures: dict[str, float]) -> None:
         if not self.broken:
@@ -127,3 +141,9 @@ class Tracker:
             self.store.log(run, params=record.params, tags=self.store.marks() | hashes)
             self.open_runs[record.key] = run
         return self.open_runs[record.key]
+
+
+@lru_cache(maxsize=1)
+def tracker_for(stage: Stage) -> Tracker:
+    """One for the whole stage, so that a fault is told once."""
+    return Tracker(stage.fold)
