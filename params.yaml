@@ -18,6 +18,7 @@ data:
   path: null                      # your dataset, a folder or an annotation file; null: the source above
   unlabelled: null                # a folder of further images without labels
   corrections: []                 # COCO files that label frames from `cgda suggest`
+  test_split: null                # the folder or split that is the test, where that is unclear; none: draw one; classes: they are classes
   classes: {}                     # class: [labels in the data]; {} keeps the labels as they are
   exclude: []                     # labels to leave out
   range_pattern: '(?:^|[/_-])(r[1-6])(?:[/_.-])'  # regular expression on an image's path; its first group is the range
@@ -31,7 +32,7 @@ folds:
 
 # Which frames have labels
 split:
-  seed: 0                         # seed of the draw
+  seed: 0                         # seed of the draw, which roles/ remembers
   file: null                      # a CSV (fold, image, role) to use instead of a draw
   labelled_frames: 8              # annotated frames per training range; null: all
   validation_frames: 24           # annotated validation frames; null: all

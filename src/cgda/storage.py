@@ -10,7 +10,7 @@ from typing import Any
 
 from cgda.errors import CgdaError
 
-FORMAT = 1
+FORMAT = 2  # the newest that we read
 
 
 @contextmanager
@@ -38,8 +38,9 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_versioned(path: Path, description: dict[str, Any]) -> None:
-    write_json(path, {"format": FORMAT, **description})
+def write_versioned(path: Path, description: dict[str, Any], version: int = 1) -> None:
+    """`version` is the oldest format that holds all of the description."""
+    write_json(path, {"format": version, **description})
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

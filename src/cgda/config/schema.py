@@ -26,6 +26,9 @@ class Data(Section):
     path: str | None = key(None, "your dataset, a folder or an annotation file; null: the source above")
     unlabelled: str | None = key(None, "a folder of further images without labels")
     corrections: Names = key((), "COCO files that label frames from `cgda suggest`")
+    test_split: str | None = key(
+        None, "the folder or split that is the test, where that is unclear; none: draw one; classes: they are classes"
+    )
     classes: dict[str, Names] = key({}, "class: [labels in the data]; {} keeps the labels as they are")
     exclude: Names = key((), "labels to leave out")
     range_pattern: str | None = key(None, "regular expression on an image's path; its first group is the range")
@@ -49,7 +52,7 @@ class Fold(Section):
 
 
 class Split(Section):
-    seed: Whole = key(0, "seed of the draw")
+    seed: Whole = key(0, "seed of the draw, which roles/ remembers")
     file: str | None = key(None, "a CSV (fold, image, role) to use instead of a draw")
     labelled_frames: Count | None = key(None, "annotated frames per training range; null: all")
     validation_frames: Count | None = key(None, "annotated validation frames; null: all")
