@@ -5,6 +5,7 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
+from torchvision.models.vgg import cfgs, make_layers
 from toys import CPU, bars
 
 from cgda.config.schema import Generator
@@ -13,6 +14,7 @@ from cgda.errors import CgdaError
 from cgda.generators import GENERATORS, fit_generator, new_generator
 from cgda.generators.sampling import synthesise, synthesise_labelled
 from cgda.training.backbones import BACKBONES, InMemoryOrder, Network, timm_backbone
+from cgda.training.paper_weights import in_our_layout
 from cgda.training.pretrained import pretrained_body
 from cgda.training.updates import descend, make_optimiser
 
@@ -43,6 +45,27 @@ def test_colour_weights_from_a_file_are_adapted_to_grey(tmp_path):
     save_file(state, tmp_path / "w.safetensors")
     loaded = pretrained_body("resnet10t", str(tmp_path / "w.safetensors"), spec())
     torch.testing.assert_close(loaded["conv1.0.weight"], state["conv1.0.weight"].sum(1, keepdim=True))
+
+
+def test_pretrained_vgg_features_are_torchvision_s():
+    theirs, ours = make_layers(cfgs["D"], batch_norm=True).eval(), Network("vgg16_bn", spec(3)).body.eval()
+    for name, tensor in theirs.state_dict().items():
+        if tensor.dim() == 1 or name.endswith("weight"):
+            torch.nn.init.kaiming_normal_(tensor) if tensor.dim() == 4 else tensor.uniform_(0.5, 1.5)
+    state = theirs.state_dict(prefix="features.") | {"pre_logits.fc1.bias": torch.zeros(1)}
+    ours.load_state_dict(in_our_layout("vgg16_bn", state, 32))
+    images = torch.rand(2, 3, 32, 32)
+    torch.testing.assert_close(ours(images), theirs(images).flatten(1), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("size", "kernel"), [(32, 3), (96, 3), (128, 7)])
+def test_pretrained_wide_resnet_fits_each_stem_and_keeps_its_filters_sums(size, kernel):
+    with torch.device("meta"):
+        state, ours = timm_backbone("wide_resnet50_2", 1, size).state_dict(), Network("wide_resnet50_2", spec(1, size))
+    stem = state["conv1.weight"] = torch.rand(64, 1, 7, 7)
+    ours.body.load_state_dict(in_our_layout("wide_resnet50_2", state, size), assign=True)
+    assert ours.body.conv1.weight.shape[-1] == kernel
+    torch.testing.assert_close(ours.body.conv1.weight.sum((2, 3)), stem.sum((2, 3)))
 
 
 def test_a_weights_file_runs_no_code(tmp_path):

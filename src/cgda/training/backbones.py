@@ -67,15 +67,19 @@ def vgg16_bn(channels: int, size: int) -> tuple[nn.Module, int]:
 
 
 def wide_resnet50_2(channels: int, size: int) -> tuple[nn.Module, int]:
-    """The stem shrinks an image only as far as leaves the first blocks 32 pixels or more."""
     from torchvision import models
 
     body = models.wide_resnet50_2(zero_init_residual=True)
-    kernel, stride = (7, 2) if size >= 128 else (3, 2) if size >= 64 else (3, 1)
+    kernel, stride = wide_stem(size)
     body.conv1 = nn.Conv2d(channels, 64, kernel, stride, kernel // 2, bias=False)
     body.maxpool = body.maxpool if size >= 128 else nn.Identity()
     body.fc = nn.Identity()
     return body, 2048
+
+
+def wide_stem(size: int) -> tuple[int, int]:
+    """The first kernel and stride. They shrink an image only as far as leaves the first blocks 32 pixels or more."""
+    return (7, 2) if size >= 128 else (3, 2) if size >= 64 else (3, 1)
 
 
 class WideBlock(nn.Module):
