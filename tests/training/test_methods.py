@@ -13,6 +13,7 @@ from cgda.config.schema import Losses
 from cgda.data.pools import CropSpec, Pool
 from cgda.draws import Draws
 from cgda.evaluation.metrics import score
+from cgda.generators.vae import VAE, negative_elbo
 from cgda.methods.base import Batch, guess
 from cgda.methods.mixmatch import sharpen
 from cgda.methods.mixup import mix_up
@@ -82,6 +83,14 @@ def test_mixmatch_loss(beta, progress, weight):
     assert losses["loss"].item() == pytest.approx(labelled + weight * unlabelled)
 
 
+def test_supervised_and_mixup_losses():
+    """Mixed with its partner, the first image has the pixel 0.7 and is 0.75 of class 0; the second 0.5 and 0.25."""
+    two_classes = replace(batch([0.8, 0.4], []), targets=torch.eye(2))
+    supervised, mixup = (METHODS[name](Losses(), 2)(Network(), two_classes)["loss"] for name in ("supervised", "mixup"))
+    assert supervised.item() == pytest.approx(-(math.log(0.8) + math.log(0.6)) / 2)
+    assert mixup.item() == pytest.approx(-(0.75 * math.log(0.7) + 0.25 * math.log(0.3) + math.log(0.5)) / 2)
+
+
 def test_fixmatch_learns_from_confident_guesses_only():
     losses = METHODS["fixmatch"](Losses(), 2)(Network(), batch([0.8], [0.98, 0.7], strong=lambda images: images / 2))
     assert losses["loss"].item() == pytest.approx(-math.log(0.8) - math.log(0.49) / 2)
@@ -92,6 +101,35 @@ def test_freematch_thresholds_follow_confidence_and_are_lower_for_the_rarer_clas
     for _ in range(1500):
         thresholds = method.thresholds(torch.tensor([[0.9, 0.1], [0.7, 0.3]]))
     assert thresholds.tolist() == pytest.approx([0.8, 0.2], abs=1e-3)
+
+
+def test_freematch_loss():
+    losses = METHODS["freematch"](Losses(), 2)(Network(), batch([0.8], [0.9, 0.7, 0.2, 0.501]))
+    # A hundredth of the way from a half, the confidence is 0.50225 and class 0's threshold too. So 0.501 is left out.
+    unlabelled = -(math.log(0.9) + math.log(0.7) + math.log(0.8)) / 4
+    long_run = np.array([0.5007525 / 0.5025, 0.4992475 / 0.4975])  # mean probability over share of the guesses
+    in_batch = np.array([1.8 / 2, 1.2 / 1])
+    fairness = -(long_run / long_run.sum() * np.log(in_batch / in_batch.sum())).sum()
+    assert losses["trusted"].item() == 0.75
+    assert losses["loss"].item() == pytest.approx(-math.log(0.8) + unlabelled + 0.01 * fairness)
+
+
+def test_freematch_s_fairness_is_least_when_the_batch_is_like_the_long_run_and_zero_with_no_trusted_guess():
+    def fairness(pixels, trusted):
+        return METHODS["freematch"](Losses(), 2).regulariser(pixel_is_probability(torch.tensor(pixels)), trusted)
+
+    assert fairness([[0.8], [0.2]], torch.ones(2)).item() == pytest.approx(0.01 * math.log(2))
+    assert fairness([[0.9], [0.4]], torch.ones(2)) > 0.0101 * math.log(2)
+    assert fairness([[0.9], [0.4]], torch.zeros(2)) == 0
+
+
+def test_the_vae_s_divergence_and_loss():
+    model = VAE(CropSpec(classes=("a", "b"), channels=1, size=16), 4)
+    model.encoder = nn.Identity()  # so that the input is two means, then two logarithms of variances
+    _, divergence = model.posterior(torch.tensor([[1.0, 0.0, 0.0, math.log(4)]]), Draws(0, CPU))
+    assert divergence.item() == pytest.approx(1 / 2 + (4 - math.log(4) - 1) / 2)
+    loss = negative_elbo(torch.full((3, 1, 2, 2), 0.5), torch.zeros(3, 1, 2, 2), torch.tensor(2.0))["loss"]
+    assert loss.item() == pytest.approx(math.log(0.5) + 2 / 4, abs=1e-5)
 
 
 def test_guessing_leaves_batch_norm_alone_and_has_no_gradient():

@@ -29,7 +29,11 @@ class FreeMatch(FixMatch):
         return self.confidence * self.expected / self.expected.max()
 
     def regulariser(self, strong_logits: Tensor, trusted: Tensor) -> Tensor:
-        """Cross-entropy between the long-run and this batch's class probabilities, each per predicted label."""
+        """Cross-entropy between the long-run and this batch's class probabilities, each per predicted label.
+
+        Equation 11 and semilearn add its negative, whose descent moves the two apart. We draw them together, and
+        over the classes that the batch predicts, since the logarithm of any other's share is a constant.
+        """
         counts = (trusted[:, None] * one_hot(strong_logits.argmax(1), self.classes)).sum(0)
         seen = counts > 0
         in_batch = (trusted[:, None] * strong_logits.softmax(1)).sum(0) / counts.clamp(min=1) * seen
