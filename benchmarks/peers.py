@@ -21,7 +21,7 @@ from cgda.config.schema import Losses, Training
 from cgda.training.devices import resolve_device
 from cgda.training.inference import pool_logits
 from cgda.training.jobs import ClassifierLearner, Job
-from cgda.training.loop import Stepper
+from cgda.training.stepper import Stepper
 
 LABELLED, UNLABELLED, TEST = 500, 1500, 1000
 STEPS_TO_SCORE = 100
