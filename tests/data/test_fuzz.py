@@ -60,7 +60,7 @@ def test_datasets(tmp_path, kind):
         with suppress(CgdaError):
             dataset = read_dataset(tmp_path)
             sizes = {image: (width, height) for image, width, height, *_ in dataset.frames.to_numpy()}
-            for image, xmin, ymin, xmax, ymax, label in dataset.boxes.to_numpy():
+            for image, xmin, ymin, xmax, ymax, label, _ in dataset.boxes.to_numpy():
                 assert label and 0 <= xmin < xmax <= sizes[image][0] and 0 <= ymin < ymax <= sizes[image][1]
         if not annotations:
             os.renames(moved, tmp_path / name)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from cgda.data.images import NO_DATA, decode
 from cgda.data.readers import read_unlabelled
-from cgda.data.readers.survey import survey
+from cgda.data.readers.stock import list_folder
 from cgda.errors import CgdaError
 
 
@@ -168,7 +168,7 @@ def test_refusals():
 def test_listing_images_skips_clutter_and_workspaces(tmp_path):
     names = "a.PNG b/c.Tiff b/._c.png .git/d.png __MACOSX/e.png w/dvc.yaml w/params.yaml w/f.png dvc.yaml params.yaml"
     write(tmp_path, dict.fromkeys(names.split(), b""))
-    assert survey(tmp_path).images == ["a.PNG", "b/c.Tiff"]
+    assert list_folder(tmp_path).images == ["a.PNG", "b/c.Tiff"]
 
 
 def test_frames_are_described_by_their_pixels(tmp_path):

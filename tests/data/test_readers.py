@@ -27,7 +27,7 @@ NAMES = {"classes.txt": "car\nvélo\n"}
 
 
 def rows(boxes):
-    return list(boxes.itertuples(index=False, name=None))
+    return list(boxes.drop(columns="track").itertuples(index=False, name=None))
 
 
 def expected(boxes):
@@ -296,7 +296,6 @@ REFUSED = [
     ("not in pixels", {"a.json": coco_text({"a.png": [(0.1, 0.2, 0.5, 0.6, "car")]})}),
     ("not in fractions", {"a.txt": "0 .5 .5 .2 .2 .45 .45 2 .55 .55 2\n"}),
     ("YOLO Keras", {"_annotations.txt": "a.png 2,4,10,12,0\n"}),
-    ("not UTF-8", {"a.csv": "image,label\na.png,vélo\n".encode("cp1252")}),
     ("not valid UTF-8 JSON", {"a.json": coco_text(BOXES)[:-9]}),
     ("nested too deeply", {"a.json": '{"images":' + "[" * 200_000}),
     ("aliases", LABEL | {"data.yaml": ALIAS_BOMB}),
@@ -335,7 +334,7 @@ def test_annotations_cannot_reach_outside_the_dataset(tmp_path):
     entity = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{tmp_path}/secret.txt">]>' + voc_text([(*CAR[:4], "&e;")])
     dataset = read_dataset(write(tmp_path / "voc", pictures("a.png") | {"a.xml": entity}))
     assert dataset.boxes.empty
-    assert "EntitiesForbidden" in dataset.problems[0].message
+    assert "entities" in dataset.problems[0].message
 
 
 def test_links_are_followed_and_odd_files_reported(tmp_path):

@@ -8,6 +8,7 @@ from cgda.data import limits
 from cgda.errors import CgdaError
 
 WORKSPACE_FILES = {"dvc.yaml", "params.yaml"}
+WESTERN = "windows-1252"
 
 
 def walk(folder: Path) -> list[Path]:
@@ -52,12 +53,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a UTF-8 file of at most `limit` bytes."""
-    try:
-        return read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise CgdaError(f"{path}: line {line} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+    return decoded(path, limit)[0]
+
+
+def decoded(path: Path, limit: int) -> tuple[str, str]:
+    """A file's text and encoding: Unicode, or the Windows-1252 of Excel's plain CSV."""
+    from bs4 import UnicodeDammit
+
+    found = UnicodeDammit(read_bytes(path, limit), user_encodings=["utf-8", WESTERN])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -52,29 +53,31 @@ def split_of_folder(path: str) -> str:
     return next(filter(None, map(split_named, folders(path))), "")
 
 
-def split_of_file(path: str) -> str:
-    """The split of a file that annotates many images, such as instances_val2017.json or train/labels.csv."""
-    return split_of_folder(path) or split_in_words(stem(path))
+@lru_cache(maxsize=4096)
+def split_in(name: str) -> str:
+    """The split that a name stands for, or the one among its words, as in video_thermal_test; or ""."""
+    named = {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}
+    return split_named(name) or (named.pop() if len(named) == 1 else "")
 
 
 def words(name: str) -> list[str]:
     return re.findall("[a-z]+", casefolded(name))
 
 
-def split_in_words(name: str) -> str:
-    """The one split among the words of a name, or ""."""
-    named = {SPLIT_WORDS[word] for word in words(name) if word in SPLIT_WORDS}
-    return named.pop() if len(named) == 1 else ""
-
-
 def is_unlabelled(path: str) -> bool:
     return not UNLABELLED_FOLDERS.isdisjoint(folders(path))
 
 
+def route(path: str) -> tuple[str, ...]:
+    """The folders above a file, without images/, labels/ and the like."""
+    return tuple(name for name in folders(path) if name not in CONTAINER_FOLDERS)
+
+
 def shared_depth(first: str, second: str) -> int:
-    """How many leading folders two paths share, not counting images/, labels/ and the like."""
-    pairs = zip(
-        *([name for name in folders(p) if name not in CONTAINER_FOLDERS] for p in (first, second)), strict=False
-    )
-    same = [ours == theirs for ours, theirs in pairs]
-    return [*same, False].index(False)
+    """How many leading folders two routes share."""
+    return [*(ours == theirs for ours, theirs in zip(route(first), route(second), strict=False)), False].index(False)
+
+
+def some(names: Iterable[str], shown: int = 5) -> str:
+    ordered = sorted(set(names))
+    return ", ".join(map(repr, ordered[:shown])) + (f" and {len(ordered) - shown:,} more" if ordered[shown:] else "")

@@ -4,6 +4,7 @@ A written name is only ever looked up among the dataset's own images, never open
 reach outside the dataset, and paths from another machine still work.
 """
 
+import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,17 +15,20 @@ from cgda.data.images import IMAGE_SUFFIXES
 
 Parts = tuple[str, ...]
 LABEL_STUDIO_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
+FRAME_PREFIX = re.compile(r"^(frame|image|img)?[ _-]?0*(?=\d+(\.\w+)?$)")
 
 
 class ImageIndex:
-    """Images by every tail of their path, with and without the extension."""
+    """Images by every tail of their path, with and without the extension. `by_number` equates frame_007 and 7."""
 
-    def __init__(self, images: Iterable[str]) -> None:
+    def __init__(self, images: Iterable[str], by_number: bool = False) -> None:
+        self._by_number = by_number
         self._whole: dict[Parts, list[str]] = defaultdict(list)
         self._tails: dict[Parts, list[str]] = defaultdict(list)
         self._folders: set[str] = set()
+        self._by_trait: dict[int, dict[Parts, set[str]]] = {}
         for image in images:
-            *folders, name = _parts(image)
+            *folders, name = self._key(_parts(image))
             self._folders.update(folders)
             for last in {name, layout.stem(name)}:
                 self._whole[(*folders, last)].append(image)
@@ -32,28 +36,38 @@ class ImageIndex:
                     self._tails[(*folders[start:], last)].append(image)
 
     def find(self, name: str, near: str = "") -> list[str]:
-        """The images that best fit `name` as written in the file `near`: none, one, or several that fit equally."""
-        for parts in _spellings(name):
-            if found := self._beside(parts, near) or self._by_tail(parts, near):
-                if len(found) == 1:
-                    return found
-                fits = {image: _fit(image, name, near) for image in found}
-                best = max(fits.values())
-                return [image for image in found if fits[image] == best]
+        """The images that best fit `name` as written in the file `near`: none, one, or two of several that tie."""
+        for parts in map(self._key, _spellings(name)):
+            if found := self._whole.get((*_parts(near)[:-1], *parts)):
+                return self._best(found, name, near, "")
+            # A file under train/ does not describe an image under test/.
+            if found := self._best(self._by_tail(parts), name, near, layout.split_of_folder(near)):
+                return found
         return []
 
-    def _beside(self, parts: Parts, near: str) -> list[str]:
-        return self._whole.get((*_parts(near)[:-1], *parts), [])
+    def _key(self, parts: Parts) -> Parts:
+        return (*parts[:-1], FRAME_PREFIX.sub("", parts[-1])) if self._by_number else parts
 
-    def _by_tail(self, parts: Parts, near: str) -> list[str]:
+    def _by_tail(self, parts: Parts) -> list[str]:
         for start in range(len(parts)):
             if found := self._tails.get(parts[start:]):
-                # cat/1.jpg is not dog/1.jpg, and a file under train/ does not describe an image under test/.
-                if start and parts[start - 1] in self._folders:
-                    found = self._whole.get(parts[start:], [])
-                split = layout.split_of_folder(near)
-                return [image for image in found if not split or layout.split_of_folder(image) in (split, "")]
+                is_elsewhere = start and parts[start - 1] in self._folders  # cat/1.jpg is not dog/1.jpg
+                return self._whole.get(parts[start:], []) if is_elsewhere else found
         return []
+
+    def _best(self, namesakes: list[str], name: str, near: str, split: str) -> list[str]:
+        """Namesakes are indexed once by their traits, since every video of a dataset may have a frame_0."""
+        if len(namesakes) < 2:
+            return [image for image in namesakes if not split or ("may be", split) in _traits(image)]
+        if (having := self._by_trait.get(id(namesakes))) is None:
+            having = self._by_trait[id(namesakes)] = {}
+            for image in namesakes:
+                for trait in _traits(image):
+                    having.setdefault(trait, set()).add(image)
+        found = having.get(("may be", split), set())
+        for trait in _wanted_traits(name, near):
+            found = found & having.get(trait, set()) or found
+        return heapq.nsmallest(2, found)
 
 
 def _parts(path: str) -> Parts:
@@ -72,14 +86,23 @@ def _spellings(name: str) -> Iterator[Parts]:
         yield (*folders, layout.stem(last))
 
 
-def _fit(image: str, name: str, near: str) -> tuple[int, ...]:
-    split = layout.split_of_file(near)
-    written = name.replace("\\", "/")
-    return (
-        image == written,
-        layout.shared_depth(image, near),
-        bool(split) and layout.split_of_folder(image) == split,
-        any(f"_{layout.casefolded(layout.stem(near))}".endswith(f"_{folder}") for folder in layout.folders(image)),
-        bool(near) and not layout.is_unlabelled(image),
-        f"/{image}".endswith(f"/{written}"),
-    )
+def _traits(image: str) -> Iterator[Parts]:
+    route, names, split = layout.route(image), image.split("/"), layout.split_of_folder(image)
+    yield from [("is", image), ("split", split), ("unlabelled" if layout.is_unlabelled(image) else "labelled",)]
+    yield from (("may be", other) for other in ("", *([split] if split else layout.SPLITS)))
+    yield from (("under", *route[: depth + 1]) for depth in range(len(route)))
+    yield from (("in", folder) for folder in layout.folders(image))
+    yield from (("ends", "/".join(names[start:])) for start in range(len(names)))
+
+
+def _wanted_traits(name: str, near: str) -> Iterator[Parts]:
+    """What tells the right image from its namesakes, the weightiest first."""
+    written, route, stem = name.replace("\\", "/"), layout.route(near), layout.casefolded(layout.stem(near))
+    yield "is", written
+    yield from (("under", *route[:depth]) for depth in range(len(route), 0, -1))
+    if split := layout.split_of_folder(near) or layout.split_in(stem):
+        yield "split", split
+    yield from (("in", stem.split("_", cuts)[-1]) for cuts in range(stem.count("_") + 1))  # instances_day.json
+    if near:
+        yield ("labelled",)
+    yield "ends", written

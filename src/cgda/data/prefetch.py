@@ -18,7 +18,7 @@ def prefetch(read: Callable[[Any], Result], images: list[Any], may_fork: bool = 
     """`read` of each image in order. Only a command may fork: a program that imports cgda may not expect it."""
     files = [Path(image) for image in images[:: len(images) // 20 + 1] if isinstance(image, str | os.PathLike)]
     if sum(file.stat().st_size for file in files if file.is_file()) > THREADS_PAY_FROM_BYTES * len(files):
-        return _on_threads(read, images)
+        return on_threads(read, images)
     if may_fork and sys.platform == "linux" and len(images) >= PROCESSES_PAY_FROM_FILES:
         return _in_processes(read, images)
     return map(read, images)
@@ -39,7 +39,7 @@ def _in_processes(read: Callable[[Any], Result], images: Any) -> Iterator[Result
         yield from results
 
 
-def _on_threads(read: Callable[[Any], Result], images: list[Any]) -> Iterator[Result]:
+def on_threads(read: Callable[[Any], Result], images: list[Any]) -> Iterator[Result]:
     with ThreadPoolExecutor(THREADS) as threads:
         started = (threads.submit(read, image) for image in images)
         waiting = list(islice(started, 2 * THREADS))

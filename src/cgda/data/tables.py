@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from cgda.data import limits
-from cgda.data.files import read_text
+from cgda.data.files import decoded
 from cgda.errors import CgdaError
 from cgda.storage import replacing
 
@@ -42,7 +42,7 @@ CORNER_SPELLINGS = {
     "xmax": ("xmax", "x2", "right", "xbr"),
     "ymax": ("ymax", "y2", "bottom", "ybr"),
 }
-CONFIDENCE_SPELLINGS = {"confidence": ("confidence", "conf", "score", "probability")}
+CONFIDENCE_SPELLINGS = {"confidence": ("confidence", "conf", "score", "probability", "detectorconfidence")}
 
 
 class MissingColumnsError(CgdaError):
@@ -51,7 +51,7 @@ class MissingColumnsError(CgdaError):
 
 def read_table(path: Path, spellings: Spellings, required: Sequence[str]) -> pd.DataFrame:
     """Every cell as stripped text, indexed by line number. Columns found in `spellings` take their key's name."""
-    text = read_text(path, limits.TABLE_BYTES)
+    text, encoding = decoded(path, limits.TABLE_BYTES)
     separator, skipped = _find_header(text, spellings, required, path)
     reader = csv.reader(islice(_lines(text), skipped, None), delimiter=separator, skipinitialspace=True, strict=True)
     rows = {}
@@ -72,6 +72,7 @@ def read_table(path: Path, spellings: Spellings, required: Sequence[str]) -> pd.
     if twice := [name for name in spellings if names.count(name) > 1]:
         raise CgdaError(f"{path}: has two {twice[0]} columns. Remove or rename one.")
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
+    table.attrs["encoding"] = encoding
     return table.loc[:, ~table.columns.duplicated() & (table.columns != "")]
 
 

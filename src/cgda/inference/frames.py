@@ -13,7 +13,7 @@ from cgda.data.dataset import CORNERS
 from cgda.data.pools import CropSpec
 from cgda.inference.large_frames import cut_in_bands, displayable_in_bands, is_large
 from cgda.training.classifier import Description
-from cgda.training.inference import batch_size
+from cgda.training.inference import batch_size, over_batches
 
 Item = TypeVar("Item")
 HELD_BYTES = 2**27  # of decoded frames and their crops at one time
@@ -45,7 +45,6 @@ def with_detections(
             yield frame._replace(boxes=own[:, :4], confidence=own[:, 4]) if frame.boxes is None else frame
 
 
-@torch.no_grad()
 def over_frames(
     function: Callable[[Tensor], Tensor], frames: Iterable[Frame], description: Description, device: torch.device
 ) -> Iterator[tuple[Frame, np.ndarray]]:
@@ -57,7 +56,7 @@ def over_frames(
     for group in _groups(cropped, lambda item: item[0].pixels.nbytes + item[1].nbytes):
         crops = torch.from_numpy(np.concatenate([crops for _, crops in group]))
         batches = crops.split(size) if len(crops) else [crops.new_zeros(1, *spec.shape)]  # for the rows' width
-        results = torch.cat([function(batch.to(device)) for batch in batches])[: len(crops)].cpu().numpy()
+        results = over_batches(function, batches, device)[: len(crops)]
         ends = np.cumsum([len(crops) for _, crops in group])
         yield from zip((frame for frame, _ in group), np.split(results, ends[:-1]), strict=True)
 

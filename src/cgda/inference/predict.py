@@ -9,6 +9,7 @@ import numpy as np
 from cgda.data.dataset import CORNERS
 from cgda.data.images import decode
 from cgda.data.prefetch import prefetch
+from cgda.data.readers.stock import DRAWN
 from cgda.data.tables import write_csv
 from cgda.errors import CgdaError
 from cgda.inference import DETECTOR_CONFIDENCE, Mode
@@ -120,7 +121,7 @@ def _check_outputs(path: Path, source: Inputs, out: Path, pictures: Path | None)
 
 def _picture(folder: Path, image: str) -> Path:
     """The image's own extension stays in the name, so that a.png and a.tif get a picture each."""
-    return folder / f"{image}.predicted.jpg"
+    return folder / f"{image}{DRAWN}"
 
 
 def _report(notes: Iterable[tuple[str, str]]) -> None:

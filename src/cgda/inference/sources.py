@@ -9,12 +9,12 @@ import numpy as np
 from cgda.data.dataset import CORNERS
 from cgda.data.images import IMAGE_SUFFIXES, decode
 from cgda.data.readers import read_dataset
-from cgda.data.readers.survey import survey
+from cgda.data.readers.stock import ANNOTATION_SUFFIXES, list_folder, note_unread
 from cgda.errors import CgdaError
 from cgda.inference import Mode
 from cgda.inference.model import Model
+from cgda.registry import READERS
 
-ANNOTATION_SUFFIXES = (".json", ".xml", ".txt", ".csv", ".tsv", ".yaml", ".yml")
 SAMPLED = 16
 
 
@@ -33,11 +33,13 @@ def open_inputs(path: Path, mode: Mode) -> Inputs:
     if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES:
         return Inputs(path.parent, [path.name])
     if path.is_dir():
-        found = survey(path)
-        if mode in ("crops", "detect") or not found.ending(*ANNOTATION_SUFFIXES):  # spares decoding every image twice
+        found = list_folder(path)
+        note_unread(found)
+        may_have_boxes = found.ending(*ANNOTATION_SUFFIXES) or READERS.installed
+        if mode in ("crops", "detect") or not may_have_boxes:  # spares decoding every image twice
             return Inputs(path, found.images, notes=[(p.file, p.located_message) for p in found.problems])
     try:
-        dataset = read_dataset(path)
+        dataset = read_dataset(path, ask=False)
     except CgdaError as error:
         hint = " To ignore the annotations, add --mode crops or --mode detect." if path.is_dir() else ""
         raise CgdaError(f"{error}{hint}") from None

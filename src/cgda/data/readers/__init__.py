@@ -1,4 +1,4 @@
-"""Read a user's dataset. Each format is one module that returns raw records, and `validate` checks them all alike."""
+"""Read a user's dataset. Each format is one module that returns annotations, and `validate` checks them all alike."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +9,11 @@ import pandas as pd
 from cgda.data import layout
 from cgda.data.dataset import CORNERS, Dataset, Problem
 from cgda.data.names import ImageIndex
-from cgda.data.readers import coco, split_lists
+from cgda.data.readers import coco, own_split, split_lists
 from cgda.data.readers.probe import probe
-from cgda.data.readers.records import Record, Survey
-from cgda.data.readers.survey import refuse_other_kinds, refuse_several_datasets, survey
-from cgda.data.readers.validate import annotate, locate
+from cgda.data.readers.records import PREDICTIONS, Annotation, Listing
+from cgda.data.readers.stock import ARCHIVES, UNPACK, list_folder, note_unread, refuse_other_kinds
+from cgda.data.readers.validate import annotate, index_by_number, locate, without_predictions
 from cgda.errors import CgdaError
 from cgda.registry import READERS
 
@@ -21,115 +21,125 @@ FILE_FORMATS = {".json": "coco", ".csv": "csv", ".tsv": "csv", ".yaml": "yolo", 
 AGREEMENT_PIXELS = 1.5  # exporters round, and some count VOC's pixels from 1
 
 
-def read_dataset(path: Path) -> Dataset:
-    """The dataset in a folder, or the one that a COCO file, a CSV file or a data.yaml describes."""
-    source = _open(path)
-    found = _find_records(source)
-    listed = split_lists.read(source, with_settings="yolo" in found) if found else []
+def read_dataset(path: Path, test_split: str | None = None, ask: bool = True) -> Dataset:
+    """The dataset in a folder, or the one that a COCO file, a CSV file or a data.yaml describes.
+
+    `test_split` is data.test_split. Without `ask`, splits whose roles are unclear are pooled instead of refused.
+    """
+    listing = replace(_open(path), test_split=layout.casefolded(test_split or ""), ask=ask)
+    found = _find_annotations(listing)
+    listed = split_lists.read(listing, with_settings="yolo" in found) if found else []
+    everything = [annotation for annotations in (*found.values(), listed) for annotation in annotations]
+    note_unread(listing, everything)
     if "folders" not in found:
-        refuse_several_datasets(source, [record for records in (*found.values(), listed) for record in records])
-    elif any(record.split for record in found["folders"]):
+        own_split.refuse_several_datasets(listing, everything)
+    elif any(annotation.split for annotation in found["folders"]):
         listed = []  # the folders themselves give the split
-    frames = probe(source)
-    versions = [_assemble(source, name, records + listed, frames) for name, records in found.items()]
+    frames = probe(listing)
+    versions = [_assemble(listing, name, annotations + listed, frames) for name, annotations in found.items()]
     for other in versions[1:]:
         if not _agree(versions[0].boxes, other.boxes):
             raise CgdaError(
                 f"{path}: holds {versions[0].format} and {other.format} annotations that disagree. "
                 "Give the path of one dataset's folder, or of its JSON, CSV or data.yaml file."
             )
-    return versions[0] if versions else _assemble(source, "images", [], frames)
+    return versions[0] if versions else _assemble(listing, "images", [], frames)
 
 
 def read_unlabelled(folder: Path) -> Dataset:
     """Every image under `folder`, whatever else is there."""
-    source = survey(folder, keep_masks=True)
-    dataset = _assemble(source, "images", [], probe(source))
+    listing = list_folder(folder, keep_masks=True)
+    note_unread(listing)
+    dataset = _assemble(listing, "images", [], probe(listing))
     return replace(dataset, frames=dataset.frames.assign(split=""))
 
 
 def read_annotations_for(file: Path, frames: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
-    """The images of `frames` that a COCO file covers, and their boxes. The file needs no images beside it."""
+    """The images of `frames` that a corrected COCO file covers, and their boxes, whatever scores are left on them."""
     images = frames["image"].tolist()
-    source = Survey(file.parent, [file.name], images, ImageIndex(images), file.name)
-    records = coco.read_file(source, file.name)
-    if not records:
+    listing = Listing(file.parent, [file.name], images, ImageIndex(images), file.name)
+    annotations = coco.read_file(listing, file.name)
+    if not annotations:
         raise CgdaError(f"{file}: lists no images. Export the annotations as COCO.")
-    frames, boxes = annotate(source, locate(source, records), frames.sort_values("image"))
-    if faults := [problem for problem in source.problems if not problem.mended]:
+    frames, boxes = annotate(listing, locate(listing, annotations), frames.sort_values("image"))
+    if faults := [problem for problem in listing.problems if not problem.mended]:
         reason = faults[0].located_message.removesuffix("; left out.")
         raise CgdaError(f"{file}: {reason.rstrip('.')} (problem 1 of {len(faults)}). Correct it and export again.")
     return frames.loc[frames["annotated"], "image"].tolist(), boxes
 
 
-def _open(path: Path) -> Survey:
+def _open(path: Path) -> Listing:
     if path.is_dir():
-        return survey(path)
+        return list_folder(path)
     if not path.exists():
         raise CgdaError(f"{path}: does not exist. Give a dataset's folder or its annotation file.")
-    if path.suffix.lower() not in FILE_FORMATS:
-        raise CgdaError(f"{path}: is not a COCO .json, a .csv or a data.yaml. Give the dataset's folder instead.")
+    if path.suffix.lower() in ARCHIVES:
+        raise CgdaError(f"{path}: {UNPACK}")
     root = layout.root_of(path)
-    return survey(root, path.absolute().relative_to(root).as_posix())
+    return list_folder(root, path.absolute().relative_to(root).as_posix())
 
 
-def _find_records(source: Survey) -> dict[str, list[Record]]:
-    """The records of each format that the folder holds. Class folders count only where nothing else does."""
-    names = (
-        [FILE_FORMATS[Path(source.chosen).suffix.lower()]]
-        if source.chosen
-        else [name for name in READERS if name != "folders"]
-    )
-    found, errors = {}, []
+def _find_annotations(listing: Listing) -> dict[str, list[Annotation]]:
+    """The annotations of each format that the folder holds. Class folders count only where nothing else does."""
+    names = [name for name in READERS if name != "folders"]
+    if listing.chosen:
+        own = FILE_FORMATS.get(Path(listing.chosen).suffix.lower())
+        names = [name for name in names if name == own or name in READERS.installed]
+    found, errors, predicted = {}, [], []
     for name in names:
-        noted = len(source.problems)
+        noted = len(listing.problems)
         try:
-            if records := READERS[name](source):
-                _require_an_image(source, records)
-                found[name] = records
+            annotations = READERS[name](listing)
+            if name in READERS.installed and listing.chosen:
+                annotations = [annotation for annotation in annotations if annotation.file == listing.chosen]
+            if labels := without_predictions(listing, annotations):
+                if not any(listing.index.find(image, a.file) for a in labels for image in a.names):
+                    listing.index = index_by_number(listing, labels)
+                    labels = without_predictions(listing, READERS[name](listing))
+                found[name] = labels
+            elif annotations:
+                predicted.append(listing.problems[-1].file)
         except CgdaError as error:
             errors.append(error)
-            del source.problems[noted:]  # the error says it all
-    if with_boxes := {name: records for name, records in found.items() if True in _box_kinds(records)}:
+            del listing.problems[noted:]  # the error says it all
+    if with_boxes := {name: annotations for name, annotations in found.items() if True in _box_kinds(annotations)}:
         for name in sorted(found.keys() - with_boxes.keys()):
-            source.note(found[name][0].file, "has no boxes, while other files do; left out.")
-        source.problems.extend(Problem(".", f"some files are left out: {error}") for error in errors)
+            listing.note(found[name][0].file, "has no boxes, while other files do; left out.")
+        listing.problems.extend(Problem(".", f"some files are left out: {error}") for error in errors)
         return with_boxes
     if errors:
         raise errors[0]
     if found:
         return found
-    refuse_other_kinds(source)
-    if source.chosen:
-        raise CgdaError(f"{source.root / source.chosen}: leads to no annotations. Give the dataset's folder instead.")
-    return {"folders": records} if (records := READERS["folders"](source)) else {}
+    refuse_other_kinds(listing)
+    if not listing.chosen and (annotations := READERS["folders"](listing)):
+        return {"folders": annotations}
+    if predicted:
+        raise CgdaError(f"{listing.root / predicted[0]}: {PREDICTIONS}")
+    if listing.chosen:
+        raise CgdaError(f"{listing.root / listing.chosen}: leads to no annotations. Give the dataset's folder instead.")
+    return {}
 
 
-def _require_an_image(source: Survey, records: list[Record]) -> None:
-    if not any(source.index.find(name, record.file) for record in records for name in record.names):
-        raise CgdaError(
-            f"{source.root / records[0].file}: none of the annotated images, such as {records[0].names[-1]!r}, "
-            f"is in {source.root}. Put or link the images inside that folder."
-        )
-
-
-def _box_kinds(records: list[Record]) -> set[bool]:
+def _box_kinds(annotations: list[Annotation]) -> set[bool]:
     """True for boxes, False for labels of whole images."""
-    return {box.corners is not None or bool(box.fault) for record in records for box in record.boxes or ()}
+    return {box.corners is not None or bool(box.fault) for annotation in annotations for box in annotation.boxes or ()}
 
 
-def _assemble(source: Survey, name: str, records: list[Record], frames: pd.DataFrame) -> Dataset:
-    earlier = source.problems
-    source = replace(source, problems=[])
-    kinds = _box_kinds(records)
+def _assemble(listing: Listing, name: str, annotations: list[Annotation], frames: pd.DataFrame) -> Dataset:
+    earlier = listing.problems
+    listing = replace(listing, problems=[])
+    kinds = _box_kinds(annotations)
     if len(kinds) > 1:
-        raise CgdaError(f"{source.root}: holds both boxes and labels of whole images. Give the path of one CSV file.")
-    frames, boxes = annotate(source, locate(source, records), frames)
-    problems = list(dict.fromkeys(source.problems + earlier))
+        raise CgdaError(f"{listing.root}: holds both boxes and labels of whole images. Give the path of one CSV file.")
+    located = locate(listing, annotations)
+    frames, boxes = annotate(listing, located, frames)
     if kinds and boxes.empty:
-        raise CgdaError(f"{source.root}: none of its {name} annotations can be used. The first: {problems[0]}")
-    problems.sort(key=lambda problem: (problem.file, problem.line or 0))
-    return Dataset(name, source.root, frames, boxes, problems, whole_images=kinds == {False})
+        first = [*listing.problems, *earlier][0]
+        raise CgdaError(f"{listing.root}: none of its {name} annotations can be used. The first: {first}")
+    frames = own_split.with_splits(listing, located, frames, boxes)
+    problems = sorted(dict.fromkeys(listing.problems + earlier), key=lambda problem: (problem.file, problem.line or 0))
+    return Dataset(name, listing.root, frames, boxes, problems, whole_images=kinds == {False})
 
 
 def _agree(first: pd.DataFrame, second: pd.DataFrame) -> bool:

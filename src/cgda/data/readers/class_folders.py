@@ -1,28 +1,45 @@
-"""A folder for each class, on its own or under train, val and test."""
+"""A folder for each class, on its own or inside a folder for each split."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from cgda.data import layout
-from cgda.data.readers.records import Box, Record, Survey
+from cgda.data.readers.own_split import OUTER_CLASSES, question
+from cgda.data.readers.records import Annotation, Box, Listing
+from cgda.errors import CgdaError
+
+Tree = dict[str, set[str]]  # each outer folder, and the folders in it
 
 
-def read(source: Survey) -> list[Record]:
-    routes = _with_plain_splits(source, _routes(source.images))
-    # "train" is also a vehicle: it is a class when it holds images itself, beside other classes.
-    outermost = {route[0] for route in routes.values() if route}
-    train_is_class = not all(map(layout.split_named, outermost)) and not any(
-        len(route) > 1 and layout.split_named(route[0]) for route in routes.values()
+def read(listing: Listing) -> list[Annotation]:
+    routes, tree = _routes(listing.images), defaultdict(set)
+    for outer, *inner in routes.values():
+        tree[outer].update(map(layout.casefolded, inner[:1]))
+    splits_inside = _has_splits_inside(tree)
+    splits = set() if splits_inside or listing.test_split == OUTER_CLASSES else _outer_splits(listing, tree)
+    # In cat/, dog/, test/cat/ and test/dog/, the folders beside the split are classes.
+    loose = not splits or any(
+        layout.casefolded(name) in tree[split] for split in splits for name in tree.keys() - splits
     )
-    places = {folder: _place(route, train_is_class) for folder, route in routes.items()}
-    records = []
-    for image in source.images:
-        split, label = places.get(image.rpartition("/")[0]) or (layout.split_of_folder(image), "")
-        boxes = [Box(label, name="label")] if label else None
-        records.append(Record(image, [image], boxes, split=split))
-    if not any(record.boxes for record in records):
-        return []
-    _note_swapped_levels(source, routes)
-    return records
+    for name in sorted(name for name in tree.keys() - splits if splits and (tree[name] or not loose)):
+        listing.note(name, "lies beside the split folders, so its images are read as unlabelled.")
+    annotations, merged = [], defaultdict(set)
+    for image in listing.images:
+        route = routes.get(image.rpartition("/")[0], [])
+        split, label, deeper = next((name for name in image.split("/")[:-1] if name in splits), ""), "", []
+        if route and route[0] in splits:
+            split, label, *deeper = route if len(route) > 1 else (*route, "")
+        elif splits_inside and len(route) > 1:
+            label, split, *deeper = route
+        elif route and loose and not (splits and tree[route[0]]):
+            label, *deeper = route
+        merged[label].update(deeper[:1])
+        annotations.append(Annotation(image, [image], [Box(label, name="label")] if label else None, split=split))
+    if splits_inside and not listing.test_split and len(_alike(merged)) > 1:
+        raise CgdaError(f"{listing.root}: holds several datasets ({layout.some(tree)}). Give the path of one.")
+    for label, inner in merged.items():
+        if label and inner:
+            listing.note(label, f"is one class, so its folders {layout.some(inner)} are merged.", mended=True)
+    return annotations if any(annotation.boxes for annotation in annotations) else []
 
 
 def _routes(images: list[str]) -> dict[str, list[str]]:
@@ -35,50 +52,50 @@ def _routes(images: list[str]) -> dict[str, list[str]]:
         if len(set(names)) > 1 or layout.split_named(names[0]):
             break
         depth += 1
-    routes = {folder: route[depth:] for folder, route in labelled.items()}
-    # Windows unpacks train.zip into train/train/, where the inner folder is no class.
-    branching = {route[0] for route in routes.values() if len(route) > 1 and route[1] != route[0]}
-    for route in routes.values():
-        if len(route) > 1 and route[0] not in branching:
-            del route[0]
-    return routes
+    routes = {folder: route[depth:] for folder, route in labelled.items() if route[depth:]}
+
+    def repeats(route: list[str]) -> bool:  # as when Windows unpacks train.zip into train/train/
+        return route[0] == route[1] or (
+            len(route) > 2 and layout.split_in(route[0]) == layout.split_named(route[1]) != ""
+        )
+
+    branching = {route[0] for route in routes.values() if len(route) > 1 and not repeats(route)}
+    return {folder: route if route[0] in branching else route[:1] + route[2:] for folder, route in routes.items()}
 
 
-def _with_plain_splits(source: Survey, routes: dict[str, list[str]]) -> dict[str, list[str]]:
-    """seg_train/ and seg_test/ are splits, since only that word tells them apart. seg_pred/ is then no class."""
-    outermost = {route[0] for route in routes.values() if route}
-    splits = {name: split for name in outermost if (split := layout.split_in_words(name))}
-    rests = {tuple(word for word in layout.words(name) if word not in layout.SPLIT_WORDS) for name in splits}
-    inner = {route[1] for route in routes.values() if len(route) > 1 and splits.get(route[0]) == "train"}
-    holds_classes = inner and len({*map(layout.split_named, inner)} - {""}) < 2
-    if not holds_classes or len(rests) > 1 or len({*splits.values()}) < 2 or all(map(layout.split_named, splits)):
-        return routes
-    for name in sorted(outermost - splits.keys()):
-        source.note(name, "lies beside the split folders, so its images are read as unlabelled.")
-    plain = {}
-    for folder, route in routes.items():
-        if route and route[0] in splits:
-            split = splits[route[0]]
-            repeated = len(route) > 2 and layout.split_named(route[1]) == split
-            plain[folder] = [split, *route[2 if repeated else 1 :]]
-    return plain
+def _has_splits_inside(tree: Tree) -> bool:
+    """car/train/ and car/test/: more of the inner names are those of splits than of the outer ones."""
+    outer, inner = ([layout.split_named(name) for name in names] for names in (tree, set().union(*tree.values())))
+    outer_share, inner_share = (sum(map(bool, level)) / max(1, len(level)) for level in (outer, inner))
+    return inner_share > outer_share and (inner_share == 1 or ("train" in inner and inner_share >= 1 / 3))
 
 
-def _place(route: list[str], train_is_class: bool) -> tuple[str, str]:
-    """The split and the class of a folder, which may come in either order."""
-    first, second = [*route, "", ""][:2]
-    split = layout.split_named(first)
-    if split and not (train_is_class and first.lower() == "train"):
-        return split, second
-    return layout.split_named(second), first
+def _outer_splits(listing: Listing, tree: Tree) -> set[str]:
+    """The outer folders that hold the same classes, or that only the name of a split tells apart."""
+    rests = {name: tuple(word for word in layout.words(name) if word not in layout.SPLIT_WORDS) for name in tree}
+    worded = Counter(
+        rest for rest, _ in {(rests[name], layout.split_in(name)) for name in tree if layout.split_in(name)}
+    )
+    named = {name for name in tree if layout.split_named(name) or (layout.split_in(name) and worded[rests[name]] > 1)}
+    nested, alike = {name for name in tree if tree[name]}, _alike(tree, fewest=1 if named else 2)
+    alike = alike if 2 * len(alike) > len(nested) else set()
+    if alike and not listing.test_split and not {"train", "test"} & {*map(layout.split_in, alike | named)}:
+        raise question(listing, alike, f", or to {OUTER_CLASSES} if they are the classes. Or give the path of one")
+    # A folder of images beside other classes is a class, whatever its name.
+    holds_classes = [layout.split_in(name) for name in named & nested]
+    if (
+        alike
+        or named == tree.keys()
+        or (holds_classes and (len(named) > 1 or (holds_classes == ["train"] and nested <= named)))
+    ):
+        return alike | named
+    return set()
 
 
-def _note_swapped_levels(source: Survey, routes: dict[str, list[str]]) -> None:
-    parents = defaultdict(set)
-    for route in routes.values():
-        names = [name for name in route if not layout.split_named(name)]
-        if len(names) > 1:
-            parents[names[1]].add(names[0])
-    if repeated := sorted(name for name in parents if len(parents[name]) > 1):
-        outer = min(parents[repeated[0]])
-        source.note(".", f"the outer folders, such as {outer!r}, are read as the classes, not {repeated[0]!r} inside.")
+def _alike(tree: Tree, fewest: int = 2) -> set[str]:
+    """The folders of which at least half the contents recur in a sibling, or as one."""
+    counts = Counter(name for outer, inner in tree.items() for name in inner or [layout.casefolded(outer)])
+    shared = {name for name, count in counts.items() if count > 1}
+    return {
+        outer for outer, inner in tree.items() if len(shared) >= fewest and 2 * len(inner & shared) >= len(inner) > 0
+    }

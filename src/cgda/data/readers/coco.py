@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from cgda.data import layout, limits
 from cgda.data.files import read_bytes
-from cgda.data.readers.records import Box, Record, Survey, around, number, unused_kind
+from cgda.data.readers.records import Annotation, Box, Listing, around, number, scoped, unused_kind
 from cgda.errors import CgdaError
 
 Entry = dict[str, Any]
@@ -21,27 +23,27 @@ OTHER_KINDS = {
 }
 
 
-def read(source: Survey) -> list[Record]:
+def read(listing: Listing) -> list[Annotation]:
     files = [
-        file for file in source.ending(".json") if file == source.chosen or LOOKS_LIKE_COCO.search(source.head(file))
+        file for file in listing.ending(".json") if file == listing.chosen or LOOKS_LIKE_COCO.search(listing.head(file))
     ]
     has_instances = any(layout.stem(file).startswith("instances_") for file in files)
-    records = []
+    annotations = []
     for file in files:
         if has_instances and layout.stem(file).startswith(OTHER_TASKS):
-            source.note(file, "is for another COCO task; the instances files are read instead.", mended=True)
+            listing.note(file, "is for another COCO task; the instances files are read instead.", mended=True)
             continue
-        found = read_file(source, file)
+        found = read_file(listing, file)
         # A file without one annotation only lists images, as those of a test set with withheld labels do.
-        if not any(record.boxes for record in found):
-            found = [Record(file, record.names, None, split=record.split, group=record.group) for record in found]
-        records += found
-    return records
+        if not any(annotation.boxes for annotation in found):
+            found = [replace(annotation, boxes=None) for annotation in found]
+        annotations += found
+    return annotations
 
 
-def read_file(source: Survey, file: str) -> list[Record]:
-    """A record for each image entry; none if the file is JSON of another kind."""
-    path = source.root / file
+def read_file(listing: Listing, file: str) -> list[Annotation]:
+    """An annotation for each image entry; none if the file is JSON of another kind."""
+    path = listing.root / file
     data = read_bytes(path, limits.TABLE_BYTES)
     try:
         document = json.loads(data)
@@ -65,30 +67,41 @@ def read_file(source: Survey, file: str) -> list[Record]:
     for position, annotation in enumerate(annotations, 1):
         name = f"annotation {_text(annotation, 'id') or position}"
         if (image := _text(annotation, "image_id")) not in boxes:
-            source.note(file, f"{name} has the unknown image id {image!r}; left out.")
+            listing.note(file, f"{name} has the unknown image id {image!r}; left out.")
             continue
-        boxes[image].append(_box(annotation, name, labels))
+        boxes[image].append(_box(file, annotation, name, labels))
         if annotation.get("iscrowd") == 1:
-            source.note(file, f"{name} marks a crowd; read as one box.", mended=True)
-    return [_record(file, image, boxes[key]) for key, image in images_by_id.items()]
+            listing.note(file, f"{name} marks a crowd; read as one box.", mended=True)
+    used = {_text(annotation, "category_id") for annotation in annotations}
+    listing.note_shared_names(file, {key: name for key, name in labels.items() if key in used})
+    found = [_annotation(file, image, boxes[key]) for key, image in images_by_id.items()]
+    # Exports of several videos give each a frame_000000, and keep only one of those files.
+    counts = Counter(annotation.names[0] for annotation in found if annotation.boxes)
+    for name in (name for name, count in counts.items() if count > 1):
+        listing.note(file, f"annotates {name!r} under several image ids, so which is its own is unclear; left out.")
+    return [replace(annotation, boxes=None) if counts[annotation.names[0]] > 1 else annotation for annotation in found]
 
 
-def _record(file: str, image: Entry, boxes: list[Box]) -> Record:
-    name = _text(image, "file_name", "filename", "path", "coco_url")
+def _annotation(file: str, image: Entry, boxes: list[Box]) -> Annotation:
+    name, video = _text(image, "file_name", "filename", "path", "coco_url"), _text(image, "video_id")
     size = number(image.get("width")), number(image.get("height"))
-    return Record(
-        file, [name], boxes, size=size, split=layout.split_of_file(file), group=_text(image, "range", "group")
-    )
+    return Annotation(file, [name], boxes, size=size, group=_text(image, "range", "group"), video=scoped(file, video))
 
 
-def _box(annotation: Entry, name: str, labels: dict[str, str]) -> Box:
+def _box(file: str, annotation: Entry, name: str, labels: dict[str, str]) -> Box:
     category, attributes = _text(annotation, "category_id"), annotation.get("attributes")
+    attributes = attributes if isinstance(attributes, dict) else {}
     if category not in labels:
         return Box(name=name, fault=f"has the unknown class id {category!r}")
-    if isinstance(attributes, dict) and abs(number(attributes.get("rotation"))) > 0:
+    if abs(number(attributes.get("rotation"))) > 0:
         return Box(name=name, fault="is rotated")
-    corners = _corners(annotation)
-    return Box(labels[category], corners, name=name, fault="" if corners else "has no bbox of four numbers")
+    corners, score = (
+        _corners(annotation),
+        _text(annotation, "score", "confidence", "conf") or _text(attributes, "score"),
+    )
+    track = scoped(file, _text(attributes | annotation, "track_id"))
+    fault = "" if corners else "has no bbox of four numbers"
+    return Box(labels[category], corners, name=name, fault=fault, score=number(score) if score else None, track=track)
 
 
 def _corners(annotation: Entry) -> list[float] | None:

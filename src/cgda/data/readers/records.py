@@ -1,9 +1,11 @@
-"""What a reader is given, and the raw records that it hands back for checking."""
+"""What a reader is given, and the annotations that it hands back for checking."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cgda.data.dataset import Problem
 from cgda.data.names import ImageIndex
@@ -11,6 +13,9 @@ from cgda.errors import CgdaError
 
 HEAD_BYTES = 1 << 16
 ONE_FRAME = 1.01  # coordinates up to this are fractions of the frame, not pixels
+PREDICTIONS = (
+    "holds predictions, not labels, since it has confidence scores. To use it as labels, check it and remove them."
+)
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,12 @@ class Box:
     line: int | None = None
     name: str = "box"  # how messages refer to it
     fault: str = ""
+    score: float | None = None  # a model's confidence
+    track: str = ""  # the same for one object in every frame
 
 
 @dataclass(frozen=True)
-class Record:
+class Annotation:
     """What one annotation file says about one image."""
 
     file: str
@@ -34,12 +41,16 @@ class Record:
     boxes: list[Box] | None  # None: the image is only listed, not annotated
     line: int | None = None
     size: tuple[float, float] = (0, 0)  # the width and height that the file states
-    split: str = ""
+    split: str = ""  # as a list, a column or a class folder's parent names it
     group: str = ""
+    video: str = ""
 
 
-@dataclass(frozen=True)
-class Survey:
+Located = dict[str, list[Annotation]]  # by image
+
+
+@dataclass
+class Listing:
     """A dataset's folder. Files and images are posix paths relative to `root`."""
 
     root: Path
@@ -48,6 +59,8 @@ class Survey:
     index: ImageIndex
     chosen: str = ""  # the annotation file that the user pointed at, if any
     problems: list[Problem] = field(default_factory=list)
+    test_split: str = ""
+    ask: bool = True  # which split is the test, where that is unclear
 
     def ending(self, *suffixes: str) -> list[str]:
         """The files of a kind. A chosen file hides the others of its kind."""
@@ -66,8 +79,16 @@ class Survey:
     def note(self, file: str, message: str, line: int | None = None, *, mended: bool = False) -> None:
         self.problems.append(Problem(file, message, line, mended))
 
+    def note_shared_names(self, file: str, classes: dict[Any, str]) -> None:
+        for name, count in Counter(" ".join(name.split()) for name in classes.values()).items():
+            if count > 1:
+                self.note(file, f"has {count} classes named {name!r}; they are merged into one.", mended=True)
+
     def note_error(self, file: str, error: CgdaError) -> None:
         self.note(file, str(error).removeprefix(f"{self.root / file}: "))
+
+
+Survey = Listing
 
 
 def number(value: object) -> float:
@@ -76,6 +97,11 @@ def number(value: object) -> float:
         return float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def scoped(place: str, identity: str) -> str:
+    """A track's or a video's id with its file or folder, since each counts anew; "" for none."""
+    return "" if identity in ("", "-1") else f"{place}:{identity}"
 
 
 def around(points: Sequence[float]) -> list[float]:

@@ -5,44 +5,47 @@ from collections.abc import Iterator
 from cgda.data import layout, limits
 from cgda.data.files import read_text
 from cgda.data.readers import yolo_settings
-from cgda.data.readers.records import Record, Survey
-from cgda.errors import CgdaError
+from cgda.data.readers.records import Annotation, Listing
 
 OTHER_VOC_TASKS = ("imagesets/action/", "imagesets/layout/", "imagesets/segmentation/")
 
 
-def read(source: Survey, with_settings: bool) -> list[Record]:
-    """A record without boxes for each image that a list puts in a split."""
-    lists = {
-        file: layout.split_named(layout.stem(file))
-        for file in source.ending(".txt")
-        if layout.split_named(layout.stem(file))
-        and not any(task in file.lower() for task in OTHER_VOC_TASKS)
-        and not source.index.find(layout.stem(file), file)
-    }
-    records = []
-    for file, split, place in sorted(set(_places(source))) if with_settings else ():
-        if place in source.files:
+def read(listing: Listing, with_settings: bool) -> list[Annotation]:
+    """An annotation without boxes for each image that a list puts in a split."""
+    texts = [
+        file
+        for file in listing.ending(".txt")
+        if not any(task in file.lower() for task in OTHER_VOC_TASKS) and not listing.index.find(layout.stem(file), file)
+    ]
+    homes = {layout.route(file) for file in texts if layout.split_named(layout.stem(file))}
+    lists = {file: layout.stem(file) for file in texts if layout.route(file) in homes and _is_list(listing, file)}
+    annotations = []
+    for file, split, place in sorted(set(_places(listing))) if with_settings else ():
+        if place in listing.files:
             lists[place] = split
         else:
-            records += [
-                Record(file, [name], None, split=split) for name in source.images if name.startswith(f"{place}/")
+            annotations += [
+                Annotation(file, [name], None, split=split) for name in listing.images if name.startswith(f"{place}/")
             ]
     for file, split in lists.items():
-        try:
-            lines = read_text(source.root / file, limits.LIST_BYTES).splitlines()
-        except CgdaError as error:
-            raise CgdaError(f"{error} It lists the {split} split.") from error
+        lines = read_text(listing.root / file, limits.LIST_BYTES).splitlines()
         for line, name in enumerate(map(str.strip, lines), 1):
             if name and not name.startswith("#"):
-                records.append(Record(file, [name, name.rsplit(maxsplit=1)[0]], None, line, split=split))
-    return records
+                annotations.append(Annotation(file, [name, name.rsplit(maxsplit=1)[0]], None, line, split=split))
+    return annotations
 
 
-def _places(source: Survey) -> Iterator[tuple[str, str, str]]:
+def _is_list(listing: Listing, file: str) -> bool:
+    """Beside train.txt, dev.txt is a list too if it starts with an image's name. VOC's car_train.txt is not."""
+    stem, start = layout.stem(file), listing.head(file).decode(errors="ignore").lstrip("\ufeff").strip()
+    is_word = stem.isalpha() and not yolo_settings.is_name_list(file)
+    return bool(layout.split_named(stem) or (is_word and listing.index.find(start.partition("\n")[0].strip(), file)))
+
+
+def _places(listing: Listing) -> Iterator[tuple[str, str, str]]:
     """Each data.yaml, a split, and the folder or list inside the dataset that it gives for the split."""
-    known = {*source.files, *(image[:end] for image in source.images for end, c in enumerate(image) if c == "/")}
-    for file, settings in yolo_settings.read_settings(source).items():
+    known = {*listing.files, *(image[:end] for image in listing.images for end, c in enumerate(image) if c == "/")}
+    for file, settings in yolo_settings.read_settings(listing).items():
         for key, value in settings.items():
             split = layout.SPLIT_WORDS.get(key, "")
             for written in (value if isinstance(value, list) else [value]) if split else ():

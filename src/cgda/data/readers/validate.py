@@ -1,4 +1,4 @@
-"""The step that all formats share: tie raw records to frames, mend what is harmless, and report the rest."""
+"""The step that all formats share: tie annotations to frames, mend what is harmless, and report the rest."""
 
 import math
 import unicodedata
@@ -8,117 +8,153 @@ import pandas as pd
 
 from cgda.data import layout
 from cgda.data.dataset import BOX_COLUMNS
-from cgda.data.readers.records import ONE_FRAME, Box, Record, Survey
+from cgda.data.names import ImageIndex
+from cgda.data.readers.records import ONE_FRAME, PREDICTIONS, Annotation, Box, Listing, Located
 from cgda.errors import CgdaError
 
 Row = tuple[float, float, float, float, str]
-Located = dict[str, list[Record]]
 
 
-def locate(source: Survey, records: list[Record]) -> Located:
-    """The records of each image."""
+def without_predictions(listing: Listing, annotations: list[Annotation]) -> list[Annotation]:
+    """Without the files that have scores, nor the empty files among them. Some tools give true labels the score 1."""
+    scored = {a.file for a in annotations if any(box.score not in (None, 1) for box in a.boxes or ())}
+    labelled = {a.file.rpartition("/")[0] for a in annotations if a.boxes and a.file not in scored}
+    folders = {file.rpartition("/")[0] for file in scored} - labelled
+    left_out = scored | {a.file for a in annotations if a.file.rpartition("/")[0] in folders}
+    for file in sorted(left_out, key=lambda file: (file in scored, file)):
+        listing.note(file, f"is left out: it {PREDICTIONS}", mended=True)
+    return [annotation for annotation in annotations if annotation.file not in left_out]
+
+
+def index_by_number(listing: Listing, annotations: list[Annotation]) -> ImageIndex:
+    """For annotations that name no image: CVAT calls a video's frames frame_000000, whatever their files are called."""
+    index, first = ImageIndex(listing.images, by_number=True), annotations[0]
+    matches = [index.find(annotation.names[0], annotation.file) for annotation in annotations]
+    # With files that count from 1 and frames from 0, every label would go to its neighbour.
+    if any(len(found) != 1 for found in matches) or not (index.find("0") or len(matches) == len(listing.images)):
+        raise CgdaError(
+            f"{listing.root / first.file}: none of the annotated images is in {listing.root}. The annotations name "
+            f"{first.names[-1]!r}, and the files have names like {listing.images[0]!r}. Rename one or the other, or "
+            "add the images if they are missing."
+        )
+    listing.note(first.file, f"is matched to images by number: {first.names[0]!r} is {matches[0][0]!r}.", mended=True)
+    return index
+
+
+def locate(listing: Listing, annotations: list[Annotation]) -> Located:
+    """The annotations of each image."""
     located = defaultdict(list)
-    for record in records:
-        if record.file == record.names[0]:  # a class folder's image is its own annotation
-            located[record.file].append(record)
+    for annotation in annotations:
+        if annotation.file == annotation.names[0]:  # a class folder's image is its own annotation
+            located[annotation.file].append(annotation)
             continue
-        matches = [source.index.find(name, record.file) for name in record.names]
+        matches = [listing.index.find(name, annotation.file) for name in annotation.names]
         if unique := [found[0] for found in matches if len(found) == 1]:
-            located[unique[0]].append(record)
+            located[unique[0]].append(annotation)
         elif several := max(matches, key=len):
-            message = f"image {record.names[0]!r} could be {several[0]!r} or {several[1]!r}; left out."
-            source.note(record.file, message, record.line)
+            message = f"image {annotation.names[0]!r} could be {several[0]!r} or {several[1]!r}; left out."
+            listing.note(annotation.file, message, annotation.line)
         else:
-            _note_missing(source, record)
+            message = f"image {annotation.names[-1]!r} is missing from the dataset; left out."
+            listing.note(annotation.file, message, annotation.line)
     return located
 
 
-def annotate(source: Survey, located: Located, frames: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`frames` with split, group and annotated filled in, and their boxes in the canonical order."""
+def annotate(listing: Listing, located: Located, frames: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`frames` with what the annotations say of each, and their boxes in the canonical order."""
     details, boxes = [], []
     for image, width, height in zip(*(frames[key].tolist() for key in ("image", "width", "height")), strict=True):
-        records = _nearest(source, image, located.get(image, []))
-        rows = _agreed_rows(source, image, records, width, height)
-        boxes += [(image, *row) for row in rows or ()]
-        details.append((_split(source, image, records), _group(source, image, records), rows is not None))
-    splits, groups, annotated = zip(*details, strict=True)
-    table = pd.DataFrame(boxes, columns=list(BOX_COLUMNS)).astype(BOX_COLUMNS)
-    return frames.assign(split=list(splits), group=list(groups), annotated=list(annotated)), table
+        annotations = located[image] = _nearest(listing, image, located.get(image, []))
+        rows = _agreed_rows(listing, image, annotations, width, height)
+        boxes += [(image, *row, track) for row, track in sorted((rows or {}).items())]
+        video = max((annotation.video for annotation in annotations), default="")
+        details.append((_group(listing, image, annotations), video, rows is not None))
+    groups, videos, annotated = map(list, zip(*details, strict=True))
+    frames = frames.assign(group=groups, video=videos, annotated=annotated)
+    columns = BOX_COLUMNS | {"track": str}
+    table = pd.DataFrame(boxes, columns=list(columns)).astype(columns)
+    table.loc[table.groupby("track")["label"].transform("nunique") > 1, "track"] = ""  # one object has one class
+    return frames.assign(original=_twins(listing, frames)), table
 
 
-def _note_missing(source: Survey, record: Record) -> None:
-    source.note(record.file, f"image {record.names[-1]!r} is missing from the dataset; left out.", record.line)
+def _twins(listing: Listing, frames: pd.DataFrame) -> pd.Series:
+    """For an annotated frame and its unannotated version of another depth or type, the name of the first."""
+    bare, originals = frames.loc[~frames["annotated"], ["image", "bits"]], {}
+    bits = dict(frames.loc[frames["annotated"], ["image", "bits"]].to_numpy()) if len(bare) else {}
+    index = ImageIndex(bits)
+    for image, depth in bare.to_numpy():
+        found = [] if layout.is_unlabelled(image) else index.find(layout.stem(image), image)
+        if len(found) == 1 and (bits[found[0]], found[0].rpartition(".")[2]) != (depth, image.rpartition(".")[2]):
+            originals |= dict.fromkeys((image, found[0]), found[0])
+            listing.note(image, f"is another version of {found[0]!r}, and stays on its side of a split.", mended=True)
+    return frames["image"].map(lambda image: originals.get(image, ""))
 
 
-def _nearest(source: Survey, image: str, records: list[Record]) -> list[Record]:
+def _nearest(listing: Listing, image: str, annotations: list[Annotation]) -> list[Annotation]:
     """Without annotations from farther folders, which belong to a missing image of the same name."""
-    if len(records) < 2:
-        return records
-    depths = [math.inf if record.boxes is None else layout.shared_depth(image, record.file) for record in records]
+    if len(annotations) < 2:
+        return annotations
+    depths = [
+        math.inf if annotation.boxes is None else layout.shared_depth(image, annotation.file)
+        for annotation in annotations
+    ]
     best = max((depth for depth in depths if depth < math.inf), default=0)
-    for record, depth in zip(records, depths, strict=True):
+    for annotation, depth in zip(annotations, depths, strict=True):
         if depth < best:
-            source.note(record.file, f"image {image!r} is annotated by a nearer file; left out.", record.line)
-    return [record for record, depth in zip(records, depths, strict=True) if depth >= best]
+            listing.note(annotation.file, f"image {image!r} is annotated by a nearer file; left out.", annotation.line)
+    return [annotation for annotation, depth in zip(annotations, depths, strict=True) if depth >= best]
 
 
-def _split(source: Survey, image: str, records: list[Record]) -> str:
-    named = [split for split in layout.SPLITS if any(record.split == split for record in records)]
+def _group(listing: Listing, image: str, annotations: list[Annotation]) -> str:
+    named = sorted({annotation.group for annotation in annotations if annotation.group})
     if len(named) > 1:
-        source.note(image, f"is listed in two splits, {named[0]} and {named[1]}; kept in {named[0]} only.")
-    if named or any(record.file == image for record in records):
-        return named[0] if named else ""
-    return next(filter(None, map(layout.split_of_folder, [image, *(record.file for record in records)])), "")
-
-
-def _group(source: Survey, image: str, records: list[Record]) -> str:
-    named = sorted({record.group for record in records if record.group})
-    if len(named) > 1:
-        source.note(image, f"is listed in two groups, {named[0]!r} and {named[1]!r}; kept in the first.")
+        listing.note(image, f"is listed in two groups, {named[0]!r} and {named[1]!r}; kept in the first.")
     return named[0] if named else ""
 
 
-def _agreed_rows(source: Survey, image: str, records: list[Record], width: int, height: int) -> list[Row] | None:
-    """The image's boxes, or None if it counts as unlabelled."""
+def _agreed_rows(
+    listing: Listing, image: str, annotations: list[Annotation], width: int, height: int
+) -> dict[Row, str] | None:
+    """The image's boxes with their tracks, or None if it counts as unlabelled."""
     by_file: dict[str, list[Box]] = defaultdict(list)
-    for record in records:
-        if record.boxes is not None and _size_fits(source, record, image, width, height):
-            by_file[record.file] += record.boxes
-    versions = {file: _rows(source, file, boxes, width, height) for file, boxes in by_file.items()}
+    for annotation in annotations:
+        if annotation.boxes is not None and _size_fits(listing, annotation, image, width, height):
+            by_file[annotation.file] += annotation.boxes
+    versions = {file: _rows(listing, file, boxes, width, height) for file, boxes in by_file.items()}
     first = next(iter(versions), "")
     for file, rows in versions.items():
-        if rows != versions[first]:
+        if (rows and set(rows)) != (versions[first] and set(versions[first])):
             raise CgdaError(
-                f"{source.root}: {first} and {file} disagree about {image}. Remove one, or give the path of the other."
+                f"{listing.root}: {first} and {file} disagree about {image}. Remove one, or give the path of the other."
             )
     return versions.get(first)
 
 
-def _size_fits(source: Survey, record: Record, image: str, width: int, height: int) -> bool:
-    if record.size == (width, height) or not all(side > 0 for side in record.size):
+def _size_fits(listing: Listing, annotation: Annotation, image: str, width: int, height: int) -> bool:
+    if annotation.size == (width, height) or not all(side > 0 for side in annotation.size):
         return True
-    sizes = f"gives {image!r} as {record.size[0]:g} x {record.size[1]:g}, but it is {width} x {height}"
-    turned = record.size == (height, width)
+    sizes = f"gives {image!r} as {annotation.size[0]:g} x {annotation.size[1]:g}, but it is {width} x {height}"
+    turned = annotation.size == (height, width)
     outcome = "its boxes ignore the EXIF rotation and are left out" if turned else "check that its boxes still fit"
-    source.note(record.file, f"{sizes}; {outcome}.", record.line)
+    listing.note(annotation.file, f"{sizes}; {outcome}.", annotation.line)
     return not turned
 
 
-def _rows(source: Survey, file: str, boxes: list[Box], width: int, height: int) -> list[Row] | None:
-    rows: set[Row] = set()
+def _rows(listing: Listing, file: str, boxes: list[Box], width: int, height: int) -> dict[Row, str] | None:
+    rows: dict[Row, str] = {}
     for box in boxes:
-        row = _row(source, file, box, width, height)
+        row = _row(listing, file, box, width, height)
         if row in rows:
-            source.note(file, f"{box.name} is given twice; kept once.", box.line, mended=True)
+            listing.note(file, f"{box.name} is given twice; kept once.", box.line, mended=True)
         elif row:
-            rows.add(row)
+            rows[row] = box.track
     if len(rows) > 1 and boxes[0].corners is None and not boxes[0].fault and boxes[-1].corners is None:
-        source.note(file, "gives one image several classes; it counts as unlabelled.", boxes[-1].line)
+        listing.note(file, "gives one image several classes; it counts as unlabelled.", boxes[-1].line)
         return None
-    return sorted(rows) if rows or not boxes else None  # a frame that lost all its boxes is not an empty frame
+    return rows if rows or not boxes else None  # a frame that lost all its boxes is not an empty frame
 
 
-def _row(source: Survey, file: str, box: Box, width: int, height: int) -> Row | None:
+def _row(listing: Listing, file: str, box: Box, width: int, height: int) -> Row | None:
     label = unicodedata.normalize("NFC", " ".join(box.label.split()))
     frame = (width, height, width, height)
     corners = (0, 0, width, height) if box.corners is None else box.corners
@@ -138,7 +174,7 @@ def _row(source: Survey, file: str, box: Box, width: int, height: int) -> Row | 
         fault = "lies outside the frame"
     else:
         if clipped != given:
-            source.note(file, f"{box.name} reaches outside the frame; clipped.", box.line, mended=True)
+            listing.note(file, f"{box.name} reaches outside the frame; clipped.", box.line, mended=True)
         return xmin, ymin, xmax, ymax, label
-    source.note(file, f"{box.name} {fault}; left out.", box.line)
+    listing.note(file, f"{box.name} {fault}; left out.", box.line)
     return None

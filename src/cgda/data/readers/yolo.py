@@ -1,12 +1,11 @@
 """YOLO and Darknet: one text file an image, with a line of `class x y width height` in fractions for each box."""
 
 import math
-from functools import cache
 
 from cgda.data import layout, limits
 from cgda.data.files import read_text
 from cgda.data.readers import yolo_settings
-from cgda.data.readers.records import Box, Record, Survey, around, number, unused_kind
+from cgda.data.readers.records import Annotation, Box, Listing, around, number, scoped, unused_kind
 from cgda.errors import CgdaError
 
 Rows = dict[int, list[float]]  # the numbers on each line that is not blank
@@ -15,39 +14,44 @@ LARGEST_FRACTION = 1.99  # boxes overhang their frame a little; 2 is in pixels, 
 ROTATED_FIELDS = 9
 
 
-def read(source: Survey) -> list[Record]:
-    files = _label_files(source)
+def read(listing: Listing) -> list[Annotation]:
+    files = _label_files(listing)
     rows = [row for lines in files.values() for row in lines.values() if _is_label(row)]
     if not rows:
         return []
     if all(len(row) == ROTATED_FIELDS for row in rows) and not all(map(_is_upright, rows)):
-        raise unused_kind(source.root, "rotated boxes (YOLO OBB)")
-    settings = yolo_settings.read_settings(source)
-    names = yolo_settings.class_names(source, settings)
+        raise unused_kind(listing.root, "rotated boxes (YOLO OBB)")
+    settings = yolo_settings.read_settings(listing)
+    names = yolo_settings.class_names(listing, settings)
     has_keypoints = any("kpt_shape" in document for document in settings.values())
     if not names:
-        source.note(".", "has no data.yaml, classes.txt or .names file; classes are named by their ids.", mended=True)
-    names_in = cache(lambda folder: yolo_settings.names_for(f"{folder}/", names, source.root))
-    records = []
+        listing.note(".", "has no data.yaml, classes.txt or .names file; classes are named by their ids.", mended=True)
+    for file, classes in names.items():
+        listing.note_shared_names(file, classes)
+    names_in = yolo_settings.nearest_names(names, listing.root)
+    # Seven numbers are a triangle among polygons, and otherwise a box, a confidence and a track id.
+    outlined = {_folder(f) for f, lines in files.items() if any(_is_polygon(r) and r[-1] % 1 for r in lines.values())}
+    annotations = []
     for file, lines in files.items():
-        labels = names_in(file.rpartition("/")[0])
-        boxes = [_box(source, file, line, row[:5] if has_keypoints else row, labels) for line, row in lines.items()]
-        records.append(Record(file, [layout.stem(file)], boxes))
-    return records
+        labels, among_polygons = names_in(layout.route(file)), _folder(file) in outlined
+        rows_by_line = {line: row[:5] if has_keypoints else row for line, row in lines.items()}
+        boxes = [_box(listing, file, line, row, labels, among_polygons) for line, row in rows_by_line.items()]
+        annotations.append(Annotation(file, [layout.stem(file)], boxes))
+    return annotations
 
 
-def _label_files(source: Survey) -> dict[str, Rows]:
+def _label_files(listing: Listing) -> dict[str, Rows]:
     """The text files that are named after an image or hold labels. The rest are lists and notes."""
     files = {}
-    for file in source.ending(".txt"):
+    for file in listing.ending(".txt"):
         if yolo_settings.is_name_list(file) or "imagesets" in layout.folders(file):
             continue
-        has_image = bool(source.index.find(layout.stem(file), file))
+        has_image = bool(listing.index.find(layout.stem(file), file))
         try:
-            text = read_text(source.root / file, limits.LABEL_BYTES)
+            text = read_text(listing.root / file, limits.LABEL_BYTES)
         except CgdaError as error:
             if has_image:
-                source.note_error(file, error)
+                listing.note_error(file, error)
             continue
         rows = {line: _row(row) for line, row in enumerate(text.splitlines(), 1) if row.partition("#")[0].strip()}
         if has_image or any(map(_is_label, rows.values())):
@@ -68,21 +72,41 @@ def _is_upright(row: list[float]) -> bool:
     return len(set(row[1::2])) <= 2 and len(set(row[2::2])) <= 2
 
 
-def _box(source: Survey, file: str, line: int, row: list[float], labels: dict[int, str] | None) -> Box:
-    is_polygon = len(row) >= 7 and len(row) % 2 == 1
-    if not _is_label(row) or (len(row) > 6 and not is_polygon):
+def _is_polygon(row: list[float]) -> bool:
+    return len(row) >= 7 and len(row) % 2 == 1
+
+
+def _folder(file: str) -> str:
+    return file.rpartition("/")[0]
+
+
+def _box(
+    listing: Listing, file: str, line: int, row: list[float], labels: dict[int, str] | None, among_polygons: bool
+) -> Box:
+    """After the box or polygon, ultralytics may write a confidence and then a track id, and CVAT a track id."""
+    track, score = "", None
+    if len(row) > 5 and row[-1].is_integer() and (len(row) == 6 or _ends_in_a_track(row, among_polygons)):
+        row, track = row[:-1], scoped(_folder(file), f"{row[-1]:.0f}")
+    if len(row) > 5 and len(row) % 2 == 0 and (len(row) == 6 or 0 < row[-1] < 1):
+        row, score = row[:-1], row[-1]
+    if not _is_label(row) or (len(row) > 5 and not _is_polygon(row)):
         return Box(line=line, fault="is not 'class x y width height' in numbers")
     key, *values = row
     if not key.is_integer() or key < 0 or (labels is not None and int(key) not in labels):
-        return Box(line=line, fault=f"has the unknown class id {key:g}")
-    if max(values if is_polygon else values[:4]) > LARGEST_FRACTION:
+        return Box(line=line, fault=f"has the unknown class id {key:g}", score=score)
+    if max(values) > LARGEST_FRACTION:
         return Box(line=line, fault="is not in fractions of the frame (0 to 1)")
-    if is_polygon:
-        source.note(file, "is a polygon; read as the box around it.", line, mended=True)
+    if track and score in (None, 1):
+        listing.note(file, "ends in an extra whole number; read as a track id.", line, mended=True)
+    if _is_polygon(row):
+        listing.note(file, "is a polygon; read as the box around it.", line, mended=True)
         corners = around(values)
     else:
-        x, y, width, height, *extra = values
+        x, y, width, height = values
         corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-        if extra:
-            source.note(file, "has a sixth number, perhaps a detector's confidence; read as a true box.", line)
-    return Box(labels[int(key)] if labels else str(int(key)), corners, relative=True, line=line)
+    return Box(labels[int(key)] if labels else str(int(key)), corners, True, line, score=score, track=track)
+
+
+def _ends_in_a_track(row: list[float], among_polygons: bool) -> bool:
+    """Where the last number could be a triangle's y, the rest of the folder decides."""
+    return _is_polygon(row) and (row[-1] > 1 or (row[-1] >= 0 and len(row) == 7 and not among_polygons))

@@ -1,6 +1,9 @@
 """The files beside YOLO labels: ultralytics' data.yaml, and Darknet's list of class names."""
 
 import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,19 +11,19 @@ from ruamel.yaml import YAML, YAMLError, events
 
 from cgda.data import layout, limits
 from cgda.data.files import read_bytes, read_text
-from cgda.data.readers.records import Survey
+from cgda.data.readers.records import Listing
 from cgda.errors import CgdaError
 
 LOOKS_LIKE_SETTINGS = re.compile(rb"""\b(names|nc)["']?\s*:""")
 NAME_LISTS = (".names", ".labels", "/classes.txt", "/labels.txt", "/names.txt")
 
 
-def read_settings(source: Survey) -> dict[str, dict[str, Any]]:
+def read_settings(listing: Listing) -> dict[str, dict[str, Any]]:
     """The content of each data.yaml, with every value as text. Nothing in it is run or fetched."""
     files = [
-        f for f in source.ending(".yaml", ".yml") if f == source.chosen or LOOKS_LIKE_SETTINGS.search(source.head(f))
+        f for f in listing.ending(".yaml", ".yml") if f == listing.chosen or LOOKS_LIKE_SETTINGS.search(listing.head(f))
     ]
-    documents = {file: _load(source.root / file) for file in files}
+    documents = {file: _load(listing.root / file) for file in files}
     return {file: document for file, document in documents.items() if isinstance(document, dict)}
 
 
@@ -28,24 +31,33 @@ def is_name_list(file: str) -> bool:
     return f"/{file.lower()}".endswith(NAME_LISTS)
 
 
-def class_names(source: Survey, settings: dict[str, dict[str, Any]]) -> dict[str, dict[int, str]]:
+def class_names(listing: Listing, settings: dict[str, dict[str, Any]]) -> dict[str, dict[int, str]]:
     """Class names by id, for each file that gives them."""
-    found = {file: _names(doc["names"], source.root / file) for file, doc in settings.items() if "names" in doc}
-    if source.chosen not in found:
-        for file in filter(is_name_list, source.files):
-            found[file] = dict(enumerate(read_text(source.root / file, limits.LABEL_BYTES).strip().splitlines()))
+    found = {file: _names(doc["names"], listing.root / file) for file, doc in settings.items() if "names" in doc}
+    if listing.chosen not in found:
+        for file in filter(is_name_list, listing.files):
+            found[file] = dict(enumerate(read_text(listing.root / file, limits.LABEL_BYTES).strip().splitlines()))
     return {file: {key: name.strip() for key, name in names.items()} for file, names in found.items() if names}
 
 
-def names_for(file: str, names: dict[str, dict[int, str]], root: Path) -> dict[int, str] | None:
-    """The class names nearest to a label file."""
-    depths = {other: (layout.shared_depth(other, file), -other.count("/")) for other in names}
-    best = max(depths.values(), default=None)
-    nearest = [other for other in names if depths[other] == best]
-    for other in nearest:
-        if names[other] != names[nearest[0]]:
-            raise CgdaError(f"{root}: {nearest[0]} and {other} name different classes. Give the path of the right one.")
-    return names[nearest[0]] if nearest else None
+def nearest_names(names: dict[str, dict[int, str]], root: Path) -> Callable[[tuple[str, ...]], dict[int, str] | None]:
+    """A look-up of the class names nearest to a label file's route."""
+    under = defaultdict(list)
+    for file in sorted(names, key=lambda file: file.count("/")):
+        for depth in range(len(route := layout.route(file)) + 1):
+            under[route[:depth]].append(file)
+
+    @cache
+    def nearest(route: tuple[str, ...]) -> dict[int, str] | None:
+        if route not in under:
+            return nearest(route[:-1]) if route else None
+        first, *others = under[route]
+        for other in others:
+            if other.count("/") == first.count("/") and names[other] != names[first]:
+                raise CgdaError(f"{root}: {first} and {other} name different classes. Give the path of the right one.")
+        return names[first]
+
+    return nearest
 
 
 def _names(names: object, path: Path) -> dict[int, str]:
