@@ -10,12 +10,12 @@ from cgda.data.dataset import FRAME_COLUMNS
 from cgda.data.images import decode
 from cgda.data.near_copies import sketch
 from cgda.data.prefetch import prefetch
-from cgda.data.readers.records import Survey
+from cgda.data.readers.records import Listing
 from cgda.errors import CgdaError
 from cgda.progress import progress
 
 
-def probe(source: Survey) -> pd.DataFrame:
+def probe(listing: Listing) -> pd.DataFrame:
     """A row for each readable image, as yet with no split, group or annotations."""
 
     def describe(path: Path) -> tuple | CgdaError:
@@ -24,14 +24,14 @@ def probe(source: Survey) -> pd.DataFrame:
         except CgdaError as error:
             return error
 
-    rows, results = [], prefetch(describe, [source.root / image for image in source.images])
-    for result, image in zip(progress(results, "Reading images", len(source.images)), source.images, strict=True):
+    rows, results = [], prefetch(describe, [listing.root / image for image in listing.images])
+    for result, image in zip(progress(results, "Reading images", len(listing.images)), listing.images, strict=True):
         if isinstance(result, CgdaError):
-            source.note_error(image, result)
+            listing.note_error(image, result)
         else:
             rows.append((image, *result))
     if not rows:
-        raise CgdaError(f"{source.root}: none of its images can be read. {source.problems[-1]}")
+        raise CgdaError(f"{listing.root}: none of its images can be read. {listing.problems[-1]}")
     return pd.DataFrame(rows, columns=FRAME_COLUMNS)
 
 

@@ -88,9 +88,6 @@ class Listing:
         self.note(file, str(error).removeprefix(f"{self.root / file}: "))
 
 
-Survey = Listing
-
-
 def number(value: object) -> float:
     """A number from an annotation file, where no tool writes thousands separators. NaN if it is none."""
     try:

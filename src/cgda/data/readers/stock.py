@@ -78,7 +78,10 @@ def note_unread(listing: Listing, annotations: list[Annotation] | None = None) -
     for suffix, (first, *others) in unread.items():
         more = f", with {len(others):,} more {suffix} files" if others else ""
         if suffix in ANNOTATION_SUFFIXES:
-            reason, harmless = "is empty, or holds no annotations that cgda reads", bool(annotations)
+            reason, harmless = (
+                "is empty, or holds no annotations that cgda reads",
+                bool(annotations) or suffix == ".txt",
+            )
         else:
             reason, harmless = f"is not a {IMAGE_KINDS} image", suffix in DOCUMENTS
         listing.note(first, f"{reason}; left out{more}." + f" It {UNPACK}" * (suffix in ARCHIVES), mended=harmless)
