@@ -33,7 +33,7 @@ def clips(rng, count, length=6):
 def traffic(rng, count=240):
     """A fixed camera over a road that cars cross in about 25 frames."""
     road, images, boxes = ground(rng, 128), [], []
-    cars = [(start, 8 + 20 * rng.integers(4), rng.choice([10, 245])) for start in range(-24, count, 6)]
+    cars = [(start + rng.integers(6), rng.integers(86), rng.choice([10, 245])) for start in range(-24, count, 6)]
     for time in range(count):
         scene = road.copy()
         for car, (start, top, heat) in enumerate(cars):

@@ -1,34 +1,47 @@
 """Giving each frame of a fold its role."""
 
-import re
-from collections.abc import Callable, Mapping
+import hashlib
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from cgda.config.schema import Fold, Split
-from cgda.data.layout import folders, split_named
+from cgda.data.sequences import ROLES_WITH_LABELS, Relations, own_test
 from cgda.errors import CgdaError
 from cgda.progress import console
 
 ROLES = ("test", "validation", "reference", "labelled", "unlabelled")  # a copied image stays in the earliest
 UNUSED = "unused"
-SHARES = {"labelled": 0.6, "validation": 0.2, "reference": 0.2}
+SHARES = {"labelled": 0.6, "reference": 0.2, "validation": 0.2}  # in the order in which they follow test in a sequence
 TEST_SHARE = 0.2
-ATTEMPTS = 200
+IDENTITY = ["digest", "group"]  # a renamed file keeps its role, and one that is given a group is drawn again
+NO_HISTORY = pd.DataFrame(columns=[*IDENTITY, "role", "arrival"], dtype=str).astype({"arrival": int})
 
 
-def draw_roles(frames: pd.DataFrame, boxes: pd.DataFrame, fold: Fold, split: Split) -> pd.Series:
-    """Roles by range if the fold names ranges, and otherwise at random, then cut to the label budgets."""
-    labels: dict[str, set[str]] = {}
-    for image, label in zip(boxes.image, boxes.label, strict=True):
-        labels.setdefault(image, set()).add(label)
-    classes = frames.image.map(lambda image: labels.get(image, set()))
-    roles = _by_range(frames, fold) if fold.training else _at_random(frames, classes, split.seed)
+def draw_roles(
+    frames: pd.DataFrame,
+    boxes: pd.DataFrame,
+    relations: Relations,
+    fold: Fold,
+    split: Split,
+    history: pd.DataFrame = NO_HISTORY,
+) -> tuple[pd.Series, pd.DataFrame]:
+    """Roles by range if the fold names ranges, and otherwise at random, then cut to the label budgets.
+
+    Frames in `history` keep their role, and their place in the queue for a budget. It is returned with the new ones.
+    """
+    labels = boxes[["label"]].assign(frame=pd.Index(frames.image).get_indexer(boxes.image)).drop_duplicates()
+    known = frames[IDENTITY].merge(history.drop_duplicates(IDENTITY), how="left")
+    arrival = known.arrival.fillna(history.arrival.to_numpy().max(initial=-1) + 1).astype(int)
+    luck = frames.digest.map(lambda digest: hashlib.sha256(f"{split.seed} {digest}".encode()).hexdigest())
+    given = own_test(frames, boxes) & (known.role.isna() | (frames.split == "test")) & (not fold.training)
+    roles = _by_range(frames, fold) if fold.training else _at_random(frames, labels, relations, known.role, given, luck)
+    new = frames.annotated & known.role.isna() & ~given
+    added = frames[IDENTITY].assign(role=roles, arrival=arrival)[new].drop_duplicates(IDENTITY)
     roles = roles.where(frames.annotated, roles.map({"labelled": "unlabelled"}).fillna(UNUSED))
-    roles = without_copies(frames, roles)
+    roles = without_copies(frames, roles, relations)
+    queue = labels.assign(arrival=arrival[labels.frame].array, luck=luck[labels.frame].array)
+    queue = queue.sort_values(["arrival", "luck"])
     for role, budget, hidden in (
         ("labelled", split.labelled_frames, "unlabelled"),
         ("validation", split.validation_frames, UNUSED),
@@ -36,37 +49,19 @@ def draw_roles(frames: pd.DataFrame, boxes: pd.DataFrame, fold: Fold, split: Spl
     ):
         if budget is not None:
             members = roles == role
-            ranges = frames.group[members] if role == "labelled" and fold.training else roles[members]
-            rng = np.random.default_rng([split.seed, ROLES.index(role)])
-            roles[members & ~frames.index.isin(_within_budget(classes[members], ranges, budget, rng))] = hidden
-    return roles
+            ranges = frames.group if role == "labelled" and fold.training else roles
+            chosen = _within_budget(queue[members[queue.frame].to_numpy()], ranges, budget)
+            roles[members & ~frames.index.isin(chosen)] = hidden
+    return roles, pd.concat([history, added], ignore_index=True)
 
 
-def without_copies(frames: pd.DataFrame, roles: pd.Series) -> pd.Series:
+def without_copies(frames: pd.DataFrame, roles: pd.Series, relations: Relations) -> pd.Series:
     """Leave out the images whose pixels, or whose original, also stand in an earlier role."""
     rank = roles.map({role: rank for rank, role in enumerate(ROLES)})
-    copies = rank > rank.groupby(units(frames, by_group=False)).transform("min")
+    copies = rank > rank.groupby(relations.copies).transform("min")
     if copies.any():
         console.print(f"  {copies.sum()} images, such as {frames.image[copies].iloc[0]}, copy held-out ones; left out")
     return roles.mask(copies, UNUSED)
-
-
-def units(frames: pd.DataFrame, by_group: bool) -> np.ndarray:
-    """A number for each set of frames that must stay on one side: copies, variants of one original, a group."""
-    keys = [frames.digest, frames.image.map(_original)]
-    keys += [frames.group.where(frames.group != "")] if by_group else []
-    count = len(frames)
-    positions = pd.Series(np.arange(count), frames.index)
-    firsts = np.concatenate([positions.groupby(key).transform("first").fillna(positions) for key in keys]).astype(int)
-    links = coo_array((np.ones(len(firsts)), (np.tile(positions, len(keys)), firsts)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
-
-
-def _original(image: str) -> str | None:
-    """Roboflow names its augmented variants ORIGINAL.rf.HASH.jpg. A class's folder tells like names apart."""
-    if not (variant := re.search(r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$", image)):
-        return None
-    return "/".join([*(name for name in folders(image) if not split_named(name)), variant[1]])
 
 
 def _by_range(frames: pd.DataFrame, fold: Fold) -> pd.Series:
@@ -82,65 +77,67 @@ def _by_range(frames: pd.DataFrame, fold: Fold) -> pd.Series:
     return groups.map(role_of).fillna(UNUSED).where(frames.annotated | (groups != ""), "labelled")
 
 
-def _at_random(frames: pd.DataFrame, classes: pd.Series, seed: int) -> pd.Series:
-    own_test = frames.split == "test"
-    roles = pd.Series(np.where(own_test, "test", "labelled"), frames.index)
+def _at_random(
+    frames: pd.DataFrame,
+    labels: pd.DataFrame,
+    relations: Relations,
+    known: pd.Series,
+    given: pd.Series,
+    luck: pd.Series,
+) -> pd.Series:
     shares = SHARES
-    if not (own_test & frames.annotated).any():
-        shares = {role: share * (1 - TEST_SHARE) for role, share in SHARES.items()} | {"test": TEST_SHARE}
-    rest = frames.annotated & ~own_test
-    members = pd.Series(units(frames[rest], by_group=True), frames.index[rest])
-    contents: list[set[str]] = [set() for _ in range(members.nunique())]
-    for unit, present in zip(members, classes[rest], strict=True):
-        contents[unit] |= present
-    rng = np.random.default_rng(seed)
+    if not (given & frames.annotated).any():
+        shares = {"test": TEST_SHARE} | {role: share * (1 - TEST_SHARE) for role, share in SHARES.items()}
+    roles = known.where(frames.annotated).mask(given, "test").astype(object)
+    new = frames.annotated & roles.isna()
+    # Whole scenes come first, by luck, so that test gets one if there is one. Blocks follow in time.
+    table = pd.DataFrame({"unit": relations.units, "role": roles, "luck": luck})
+    table = table.assign(scene=np.where(relations.times < 0, -1, relations.scenes), time=relations.times)
+    table = table[frames.annotated & ~given & (roles != UNUSED)].join(labels.set_index("frame")).fillna({"label": ""})
+    roles[new] = pd.Series(relations.units).map(_deal(table.sort_values(["scene", "time", "luck"]), shares))
+    settled = frames.annotated & ~new & ~given
+    for role in ("test", *SHARES):
+        # Where no gap can part the roles, enough of each class stays, and the leak is reported.
+        for others, kept in ((roles == "test", 0.25), (~roles.isin(["test", UNUSED]), 0.5)):
+            ties = relations.ties((settled & others & (roles != role)).to_numpy())
+            rows = labels[(roles == role)[labels.frame].to_numpy()]
+            tied = pd.Series((ties * (new | (relations.times >= 0)))[rows.frame].to_numpy(), rows.index)
+            needed = rows.frame[tied <= tied.groupby(rows.label).transform("quantile", kept)]
+            roles[new & (roles == role) & (ties > 0) & ~frames.index.isin(needed)] = UNUSED
+        settled |= new & (roles == role)
+    held_out = (relations.ties(roles.isin(ROLES[:3]).to_numpy()) > 0) | (frames.split == "val")
+    return roles.fillna(held_out.map({True: UNUSED, False: "labelled"})).astype(str)
 
-    def coverage(dealt: np.ndarray) -> int:
-        return len({(role, name) for role, present in zip(dealt, contents, strict=True) for name in present})
 
-    counts = pd.Series([name for present in contents for name in present], dtype=str).value_counts()
-    # A unit counts towards its rarest class, which is the one that a role could miss.
-    rarity = {name: (count, name) for name, count in counts.items()}
-    strata = pd.Series([min(present, key=rarity.__getitem__, default="") for present in contents], dtype=str)
-    dealt = _best(lambda: _deal(strata, shares, rng), coverage, int(counts.clip(upper=len(shares)).sum()))
-    roles[rest] = dealt[members]
-    # A frame without annotations follows its group, so that the rest of a held-out sequence is not trained on.
-    unit = pd.Series(units(frames, by_group=True), frames.index)
-    held_out = unit.isin(unit[roles != "labelled"]) & ~unit.isin(unit[rest & (roles == "labelled")])
-    return roles.mask(held_out & ~frames.annotated, UNUSED)
-
-
-def _deal(strata: pd.Series, shares: Mapping[str, float], rng: np.random.Generator) -> np.ndarray:
-    """Deal each stratum out in proportion, after giving every role one."""
-    names, wanted = np.array(list(shares), object), np.array(list(shares.values()))
-    dealt = np.empty(len(strata), object)
-    for members in strata.groupby(strata).indices.values():
-        held = np.zeros(len(names))
-        for turn, unit in enumerate(rng.permutation(members)):
-            role = turn if turn < len(names) else int((wanted * len(members) - held).argmax())
-            dealt[unit] = names[role]
-            held[role] += 1
+def _deal(labels: pd.DataFrame, shares: dict[str, float]) -> dict[int, str]:
+    """Each unit's role. The rarest class goes first, and fills the roles in turn, leaving a unit for each."""
+    dealt = labels.dropna(subset="role").groupby("unit").role.first().to_dict()
+    for _, rows in sorted(labels.groupby("label"), key=lambda group: (not group[0], group[1].unit.nunique())):
+        sizes = rows.groupby("unit", sort=False).size().to_dict()
+        held = rows.unit.map(dealt).value_counts()
+        room = {role: share * len(rows) - held.get(role, 0) for role, share in shares.items()}
+        empty = [role for role in shares if role not in held]
+        if "test" in empty and len(sizes) >= 6 and len(rows) >= 3 * len(sizes):
+            empty.insert(0, "test")  # on one clip a class, a score would be all or nothing
+        waiting = [unit for unit in sizes if unit not in dealt]
+        for turn, unit in enumerate(waiting):
+            if len(waiting) - turn <= len(empty):
+                role = "labelled" if "labelled" in empty and turn == len(waiting) - 1 else empty[0]
+            else:
+                fitting = (role for role in shares if role in empty or room[role] >= sizes[unit] / 2)
+                role = next(fitting, max(room, key=room.__getitem__))
+            if role in empty:
+                empty.remove(role)
+            dealt[unit] = role
+            room[role] -= sizes[unit]
     return dealt
 
 
-def _within_budget(classes: pd.Series, ranges: pd.Series, budget: int, rng: np.random.Generator) -> np.ndarray:
-    """`budget` frames with objects from each range, holding every class if a draw can."""
-
-    def draw() -> np.ndarray:
-        shuffled = classes.iloc[rng.permutation(len(classes))]
-        return shuffled[shuffled.map(len) > 0].groupby(ranges).head(budget).index.to_numpy()
-
-    return _best(draw, lambda chosen: len(set().union(*classes[chosen])), len(set().union(*classes)))
-
-
-def _best(draw: Callable[[], np.ndarray], coverage: Callable[[np.ndarray], int], complete: int) -> np.ndarray:
-    """The first draw whose coverage is complete, or else the best of many."""
-    best = draw()
-    for _ in range(ATTEMPTS):
-        if coverage(best) >= complete:
-            break
-        best = max(best, draw(), key=coverage)
-    return best
+def _within_budget(queue: pd.DataFrame, ranges: pd.Series, budget: int) -> pd.Series:
+    """The first `budget` frames with objects from each range. The first frame of each class jumps the queue."""
+    firsts = queue.drop_duplicates("label").frame
+    frames = pd.concat([firsts, queue.frame]).drop_duplicates()
+    return frames.groupby(ranges[frames].to_numpy()).head(budget)
 
 
 def check_classes(roles: pd.Series, boxes: pd.DataFrame, frames: pd.DataFrame) -> tuple[str, ...]:
@@ -153,12 +150,18 @@ def check_classes(roles: pd.Series, boxes: pd.DataFrame, frames: pd.DataFrame) -
             f"A classifier needs two classes, and the labels hold {classes}. Check data.classes and data.exclude."
         )
     for role, needed in (("labelled", len(classes)), ("validation", 2), ("test", 2), ("reference", 1)):
-        missing = ", ".join(repr(name) for name in classes if name not in present[role])
+        missing = [name for name in classes if name not in present[role]]
+        lack = f"The {role} frames hold no {', '.join(map(repr, missing))}"
         if missing and len(present[role]) >= needed:
-            console.print(f"  The {role} frames hold no {missing}; their scores leave that out.", style="yellow")
+            console.print(f"  {lack}; their scores leave that out.", style="yellow")
         elif missing:
-            raise CgdaError(
-                f"The {role} frames hold no {missing}. Label more frames of it, raise the budget in split, "
-                "choose other ranges in folds, or list it in data.exclude."
-            )
+            count = frames.digest[frames.image.isin(boxes.image[boxes.label == missing[0]])].nunique()
+            advice = "Label more of it, raise the budget in split, choose other ranges, or delete roles/ to draw anew."
+            if count < ROLES_WITH_LABELS:
+                advice = (
+                    f"{missing[0]!r} is in {count} of the {ROLES_WITH_LABELS} different images that a class needs: for "
+                    f"training, validation, reference and test. Label at least {ROLES_WITH_LABELS - count} more."
+                )
+            spare = " Or list it in data.exclude." if len(classes) - len(missing) >= 2 else ""
+            raise CgdaError(f"{lack}. {advice}{spare}")
     return tuple(classes)

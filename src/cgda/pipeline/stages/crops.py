@@ -32,19 +32,20 @@ def _cut_pools(stage: Stage, size: int, context: float | None, with_unlabelled: 
     partition = stage.input("partition")
     labelled = Frames.load(partition / "labelled")
     spec = read_spec(partition).model_copy(update={"size": size, "context": None if labelled.whole_images else context})
-    index = _training_index(stage, labelled)
+    bare = Frames.load(partition / "unlabelled").table
+    index = _training_index(stage, labelled, bare)
+    index["unit"] = index.image.map(pd.concat([labelled.table, bare]).set_index("image").unit)
     index = index if with_unlabelled else index[index.label != ""]
     _write(stage, stage.out / "training", labelled, index, spec)
     for role in ("validation", "reference", "test"):
         frames = Frames.load(partition / role)
         boxes = frames.boxes.assign(source="ground_truth")
-        _write(stage, stage.out / role, frames, boxes.merge(frames.table.filter(["image", "unit"])), spec)
+        _write(stage, stage.out / role, frames, boxes.merge(frames.table[["image", "unit"]]), spec)
     return index
 
 
-def _training_index(stage: Stage, labelled: Frames) -> pd.DataFrame:
+def _training_index(stage: Stage, labelled: Frames, bare: pd.DataFrame) -> pd.DataFrame:
     if labelled.whole_images:
-        bare = Frames.load(stage.input("partition") / "unlabelled").table
         rest = bare[["image"]].assign(
             xmin=0.0, ymin=0.0, xmax=bare.width, ymax=bare.height, label="", source="unlabelled"
         )
