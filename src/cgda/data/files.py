@@ -1,5 +1,6 @@
 """List and read a user's files. Standard library only, so that importing it costs nothing."""
 
+import logging
 import os
 from collections import deque
 from pathlib import Path
@@ -8,7 +9,8 @@ from cgda.data import limits
 from cgda.errors import CgdaError
 
 WORKSPACE_FILES = {"dvc.yaml", "params.yaml"}
-WESTERN = "windows-1252"
+
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # it takes an empty file for a damaged one
 
 
 def walk(folder: Path) -> list[Path]:
@@ -60,7 +62,7 @@ def decoded(path: Path, limit: int) -> tuple[str, str]:
     """A file's text and encoding: Unicode, or the Windows-1252 of Excel's plain CSV."""
     from bs4 import UnicodeDammit
 
-    found = UnicodeDammit(read_bytes(path, limit), user_encodings=["utf-8", WESTERN])
+    found = UnicodeDammit(read_bytes(path, limit), user_encodings=["utf-8", "windows-1252"])
     return found.unicode_markup or "", found.original_encoding or "utf-8"
 
 

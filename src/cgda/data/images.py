@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import warnings
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
@@ -21,7 +22,7 @@ NO_DATA = -32768.0  # stands for NaN, infinity and the value in GDAL's tag
 HIGH_NO_DATA = (9999, 32767, 65535)  # customary marks, which scaling knows without a tag
 LARGEST_VALUE = 1e30  # GIS programs mark no-data with the largest float
 # The formats' own classes are used because ultralytics replaces Image.open with one that installs packages.
-PILLOW_FORMATS = {
+PILLOW_FORMATS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
     rb"\x89PNG": PngImagePlugin.PngImageFile,
     rb"\xff\xd8": JpegImagePlugin.JpegImageFile,
     rb"BM": BmpImagePlugin.BmpImageFile,
@@ -123,7 +124,7 @@ def _with_tifffile(data: bytes) -> np.ndarray:
         pixels = 2 ** max(8, page.bitspersample) - 1 - pixels if pixels.dtype.kind == "u" else -finite(pixels)
     if missing is not None:
         pixels = np.where(missing, 0 if pixels.dtype == np.uint16 else np.float32(NO_DATA), pixels)
-    return np.flip(pixels.swapaxes(0, swap), flips)
+    return np.flip(pixels.swapaxes(0, swap), tuple(flips))
 
 
 def _check_size(width: int, height: int) -> None:

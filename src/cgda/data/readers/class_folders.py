@@ -11,7 +11,8 @@ Tree = dict[str, set[str]]  # each outer folder, and the folders in it
 
 
 def read(listing: Listing) -> list[Annotation]:
-    routes, tree = _routes(listing.images), defaultdict(set)
+    routes = _routes(listing.images)
+    tree: Tree = defaultdict(set)
     for outer, *inner in routes.values():
         tree[outer].update(map(layout.casefolded, inner[:1]))
     splits_inside = _has_splits_inside(tree)
@@ -36,9 +37,9 @@ def read(listing: Listing) -> list[Annotation]:
         annotations.append(Annotation(image, [image], [Box(label, name="label")] if label else None, split=split))
     if splits_inside and not listing.test_split and len(_alike(merged)) > 1:
         raise CgdaError(f"{listing.root}: holds several datasets ({layout.some(tree)}). Give the path of one.")
-    for label, inner in merged.items():
-        if label and inner:
-            listing.note(label, f"is one class, so its folders {layout.some(inner)} are merged.", mended=True)
+    for label, folders in merged.items():
+        if label and folders:
+            listing.note(label, f"is one class, so its folders {layout.some(folders)} are merged.", mended=True)
     return annotations if any(annotation.boxes for annotation in annotations) else []
 
 

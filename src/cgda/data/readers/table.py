@@ -7,7 +7,6 @@ import pandas as pd
 
 from cgda.data import layout, tables
 from cgda.data.dataset import CORNERS
-from cgda.data.files import WESTERN
 from cgda.data.readers.records import ONE_FRAME, PREDICTIONS, Annotation, Box, Listing, scoped, unused_kind
 from cgda.errors import CgdaError
 
@@ -63,8 +62,8 @@ def _read_file(listing: Listing, file: str) -> list[Annotation]:
             raise
         listing.note_error(file, CgdaError(f"{error} It is not read as annotations."))
         return []
-    if table.attrs["encoding"] == WESTERN:
-        listing.note(file, "is read as Western European text. If names look wrong, save it as CSV UTF-8.", mended=True)
+    if not (encoding := table.attrs["encoding"]).startswith("utf"):
+        listing.note(file, f"is read as {encoding} text. If names look wrong, save it as CSV UTF-8.", mended=True)
     if one_hot:
         boxes, table = _one_hot_labels(table), table[["image"]]
     elif _holds_predictions(listing, file, table):

@@ -79,9 +79,9 @@ def annotate(listing: Listing, located: Located, frames: pd.DataFrame) -> tuple[
 
 def _twins(listing: Listing, frames: pd.DataFrame) -> pd.Series:
     """For an annotated frame and its unannotated version of another depth or type, the name of the first."""
-    bare, originals = frames.loc[~frames["annotated"], ["image", "bits"]], {}
+    bare = frames.loc[~frames["annotated"], ["image", "bits"]]
     bits = dict(frames.loc[frames["annotated"], ["image", "bits"]].to_numpy()) if len(bare) else {}
-    index = ImageIndex(bits)
+    index, originals = ImageIndex(bits), dict[str, str]()
     for image, depth in bare.to_numpy():
         found = [] if layout.is_unlabelled(image) else index.find(layout.stem(image), image)
         if len(found) == 1 and (bits[found[0]], found[0].rpartition(".")[2]) != (depth, image.rpartition(".")[2]):
@@ -123,7 +123,7 @@ def _agreed_rows(
     versions = {file: _rows(listing, file, boxes, width, height) for file, boxes in by_file.items()}
     first = next(iter(versions), "")
     for file, rows in versions.items():
-        if (rows and set(rows)) != (versions[first] and set(versions[first])):
+        if (rows is None) != (versions[first] is None) or set(rows or ()) != set(versions[first] or ()):
             raise CgdaError(
                 f"{listing.root}: {first} and {file} disagree about {image}. Remove one, or give the path of the other."
             )

@@ -1,14 +1,13 @@
 """Pascal VOC: one XML file an image."""
 
 from lxml import etree
+from lxml.etree import _Element as Element
 
 from cgda.data import layout, limits
 from cgda.data.dataset import CORNERS
 from cgda.data.files import read_bytes
 from cgda.data.readers.records import Annotation, Box, Listing, number, scoped, unused_kind
 from cgda.errors import CgdaError
-
-Element = etree._Element
 
 ROTATED = "rotated boxes (OBB)"
 OTHER_SHAPES = {"robndbox": ROTATED, "polygon": "polygons without boxes", "point": "keypoints without boxes"}

@@ -14,7 +14,7 @@ from cgda.storage import write_json
 
 def dataset(stage: Stage) -> None:
     settings, path = stage.config.data, dataset_path(stage.config)
-    found = read_dataset(path)
+    found = read_dataset(path, settings.test_split, ask=not settings.range_pattern)  # folders may then be ranges
     report = check(found)
     frames = found.frames.assign(group=assign_ranges(found.frames, settings.range_pattern, settings.ranges))
     if settings.unlabelled:
