@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pretend_gpu import gpu, has_real_gpu
 from safetensors.torch import load_file
 
 from cgda.detection.partition import CORNERS, pairwise_iou
@@ -176,12 +178,29 @@ def test_faults_name_their_remedy(tiny, tmp_path, changes, message):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_it_learns_on_a_gpu(tiny, tmp_path):
-    cuda = torch.device("cuda")
-    image, truth = scene(10)
-    found = detect(fit(tmp_path, tiny, steps=120, batch=4, device=cuda), [("a", image)], floor=0.01, device=cuda)
-    assert pairwise_iou(found[CORNERS].to_numpy()[:1], truth) > 0.6
+def test_on_a_gpu_other_threads_draw_the_same_batches_and_it_resumes(tiny, tmp_path, monkeypatch):
+    def noting(*arguments):
+        threads.add(threading.current_thread())
+        return draw_batch(*arguments)
+
+    def interrupt(step, _):
+        if step == 3:
+            raise KeyboardInterrupt
+
+    threads, frames = set(), [("a", scene(10)[0])]
+    expected = detect(fit(tmp_path / "cpu", tiny, steps=4), frames, floor=0, device=CPU)
+    monkeypatch.setattr(training, "draw_batch", noting)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with gpu() as cuda:
+        with pytest.raises(KeyboardInterrupt):
+            fit(tmp_path, tiny, steps=4, device=cuda, on_loss=interrupt)
+        found = detect(fit(tmp_path, tiny, steps=4, device=cuda), frames, floor=0, device=cuda)
+    assert threads and threading.main_thread() not in threads
+    assert not torch.backends.cudnn.benchmark
+    if has_real_gpu():  # which trains in bfloat16, so only its detections can agree
+        expected = detect(tmp_path / "out", frames, floor=0, device=CPU)
+    assert found["confidence"].max() == pytest.approx(expected["confidence"].max(), rel=1e-4)
+    assert has_real_gpu() or found.equals(expected)
 
 
 GUARDED_RUN = """

@@ -19,6 +19,7 @@ GAIN = (0.6, 1.4)
 MIN_VISIBLE = 0.25  # of a box's area, for it to stay a target when a tile cuts it
 
 Frame = tuple[np.ndarray, np.ndarray]  # H × W × C pixels, and N × 4 corners
+Batch = tuple[np.ndarray, dict[str, torch.Tensor]]
 
 
 def resize(image: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -54,9 +55,7 @@ def spool(frames: Iterable[Frame], size: int, folder: Path) -> list[Frame]:
     return [(np.ndarray(shape, np.uint8, data, offset), boxes) for offset, shape, boxes in places]
 
 
-def draw_batch(
-    frames: list[Frame], count: int, size: int, rng: np.random.Generator
-) -> tuple[np.ndarray, dict[str, torch.Tensor]]:
+def draw_batch(frames: list[Frame], count: int, size: int, rng: np.random.Generator) -> Batch:
     """Augmented images, and their boxes in the form that ultralytics' loss takes."""
     images = blank_batch(count, size)
     boxes = [_paint_mosaic(image, frames, rng) for image in images]
@@ -86,7 +85,9 @@ def _paint_tile(tile: np.ndarray, frame: Frame, rng: np.random.Generator) -> np.
     shift = rng.random(2) * (window - abs(zoom) * extent) - np.minimum(zoom, 0) * extent
     matrix = np.column_stack([np.diag(zoom), shift + (zoom - 1) / 2])  # OpenCV counts from pixel centres
     warped = cv2.warpAffine(pixels, matrix, window.tolist(), borderValue=(PADDING,) * 3)
-    tile[:] = np.atleast_3d(cv2.convertScaleAbs(warped, alpha=rng.uniform(*GAIN)))
+    warped = cv2.convertScaleAbs(warped, alpha=rng.uniform(*GAIN))
+    # numpy takes far longer to spread grey over the channels, and keeps other threads waiting meanwhile.
+    tile[:] = cv2.cvtColor(warped, cv2.COLOR_GRAY2RGB) if warped.ndim == 2 else warped
     moved = np.sort(boxes.reshape(-1, 2, 2) * zoom + shift, axis=1)
     shown = moved.clip(0, window)
     visible = np.ptp(shown, axis=1).prod(axis=1) > MIN_VISIBLE * np.ptp(moved, axis=1).prod(axis=1)

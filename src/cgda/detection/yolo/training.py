@@ -3,19 +3,22 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from cgda.detection.yolo.batches import Frame, as_input, draw_batch, spool
+from cgda.data.prefetch import on_threads
+from cgda.detection.yolo.batches import Batch, Frame, as_input, draw_batch, spool
+from cgda.detection.yolo.layouts import settle_norms
 from cgda.detection.yolo.library import build_loss
 from cgda.detection.yolo.weights import initial_network, save_detector
 from cgda.errors import CgdaError
 from cgda.progress import progress
 from cgda.storage import replacing
-from cgda.training.devices import mixed_precision
+from cgda.training.devices import fastest_convolutions, mixed_precision
 
 CHECKPOINT_SECONDS = 30
 REPORTS = 100  # calls of `on_loss` in a long run, roughly
@@ -51,20 +54,23 @@ def fit_detector(
     if steps:
         scratch.mkdir(parents=True, exist_ok=True)
         spooled = spool(frames, size, scratch)
-        _train(
-            network.to(device, memory_format=torch.channels_last),
-            lambda step: draw_batch(spooled, batch, size, np.random.default_rng([seed, step])),
-            steps,
-            lr,
-            scratch / "checkpoint.pt",
-            on_loss,
-        )
+        network.to(device, memory_format=torch.channels_last)
+
+        def batch_at(step: int) -> Batch:
+            return draw_batch(spooled, batch, size, np.random.default_rng([seed, step]))
+
+        if network.lacks_statistics:
+            settle_norms(network, as_input(batch_at(0)[0], device))
+        # A GPU takes less time over a batch than one core takes to draw it. A CPU has no core to spare.
+        each = on_threads if device.type == "cuda" else map
+        with fastest_convolutions():
+            _train(network, partial(each, batch_at), steps, lr, scratch / "checkpoint.pt", on_loss)
     save_detector(network, size, out)
 
 
 def _train(
     network: Any,
-    batch_at: Callable[[int], tuple[np.ndarray, dict[str, torch.Tensor]]],
+    batches_at: Callable[[list[int]], Iterable[Batch]],
     steps: int,
     lr: float,
     checkpoint: Path,
@@ -79,8 +85,8 @@ def _train(
     for step, losses in curve.items():
         on_loss(step, losses)
     saved_at = time.monotonic()
-    for step in progress(range(done + 1, steps + 1), "Fitting the detector"):
-        images, targets = batch_at(step)
+    left = list(range(done + 1, steps + 1))
+    for step, (images, targets) in zip(progress(left, "Fitting the detector"), batches_at(left), strict=True):
         loss, parts = criterion(_forward(network, images), targets)
         if not loss.isfinite().all():
             raise CgdaError(f"The detector's loss is not finite at step {step}. Lower detector.lr from {lr}.")
@@ -93,7 +99,7 @@ def _train(
             curve[step] = {name: float(part) for name, part in parts.items()}
             on_loss(step, curve[step])
         if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-            with replacing(checkpoint) as partial, partial.open("wb") as file:
+            with replacing(checkpoint) as unfinished, unfinished.open("wb") as file:
                 torch.save((network.state_dict(), optimiser.state_dict(), step, curve), file)
             saved_at = time.monotonic()
 

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from cgda.data import limits
 from cgda.data.files import read_bytes
 from cgda.detection.yolo.architecture import Architecture
+from cgda.detection.yolo.layouts import in_layout_of, is_fused
 from cgda.detection.yolo.library import build_network, read_architecture
 from cgda.errors import CgdaError
 from cgda.training.weights import no_larger_than, weights_as_bytes
@@ -34,16 +35,18 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
             architecture, weights = _read_pt(Path(model))
             with no_larger_than(weights):
                 whole = build_network(architecture)
-            whole.load_state_dict(weights)  # also refuses weights that don't fit their own architecture
+            fused, weights = is_fused(weights), in_layout_of(whole, weights)
+            whole.load_state_dict(weights)
             if not to_train:
                 return whole
         else:
-            architecture, weights = read_architecture(model), {}
+            architecture, weights, fused = read_architecture(model), {}, False
         network = build_network(architecture.model_copy(update={"nc": 1}), seed)
     _start_with_small_boxes(network.model[-1])
     # Only the layers that score classes change shape, and they start afresh.
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     network.load_state_dict({name: w for name, w in weights.items() if w.shape == shapes[name]}, strict=False)
+    network.lacks_statistics = fused
     return network
 
 
@@ -107,5 +110,5 @@ def _explained(subject: str, remedy: str) -> Iterator[None]:
             f"Cannot use {subject}: {key} is {first.get('input')!r:.40}: {first['msg']}. {remedy}"
         ) from error
     except Exception as error:  # a broken file fails in torch, YAML or ultralytics, in any number of ways
-        reason = str(error).partition("\n")[0]
-        raise CgdaError(f"Cannot use {subject}: {type(error).__name__}: {reason:.200}. {remedy}") from error
+        reason = " ".join(str(error).split()).removesuffix(".")
+        raise CgdaError(f"Cannot use {subject}: {type(error).__name__}: {reason}. {remedy}") from error
