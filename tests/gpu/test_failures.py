@@ -93,6 +93,12 @@ def test_a_capture_that_fails_midway_costs_nothing(kernel, spoils, said):
     assert not card.open_pools and same_weights(ours, trained(job).classifier)
 
 
+def test_a_card_that_can_capture_nothing_trains(said):
+    with pretend(before_kernel=raising(lambda: RuntimeError("not supported"), lambda card, _: card.capture)):
+        on_gpu(toy_job(steps=5))
+    assert said() == ["Training without CUDA graphs, which is slower (not supported)"]
+
+
 @pytest.mark.parametrize(
     ("error", "card", "remedy"),
     [

@@ -99,7 +99,8 @@ class Stepper:
         with suppress(RuntimeError):  # the capture was ended properly
             torch._C._cuda_endAllocateToPool(torch.cuda.current_device(), pool)
             torch._C._cuda_releasePool(torch.cuda.current_device(), pool)
-        self._recorded(self.learner.count.clone, torch.cuda.graph_pool_handle())  # one that ends frees the generators
+        with suppress(RuntimeError):  # where no capture can begin, no generator is held
+            self._recorded(lambda: self.learner.count.add_(0), torch.cuda.graph_pool_handle())  # its end frees them
         torch.cuda.empty_cache()
 
     def _stay_eager(self, reason: str) -> None:

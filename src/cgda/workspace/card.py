@@ -29,7 +29,7 @@ def fitted_to_card(config: Config, chosen: Collection[str] = ()) -> tuple[Change
     if gpu_fault(device):  # the run says why
         return {}, []
     memory = torch.cuda.get_device_properties(device).total_memory
-    room, changes, sentences = USABLE * (memory - RESERVED), {}, []
+    room, changes, sentences = USABLE * (memory - RESERVED), Changes(), []
     for name, measure in FOOTPRINTS.items():
         settings = getattr(config, name)
         try:
