@@ -81,6 +81,7 @@ def test_files_columns_and_lists_name_splits_too(tmp_path, files):
         },
         {"bus/Eval/1.png": ("bus", "test"), "bus/train/1.png": ("bus", "train"), "car/train/1.png": ("car", "train")},
         {"bus/1.png": ("bus", ""), "car/1.png": ("car", ""), "test/bus/1.png": ("bus", "test")},
+        {"bus/1.png": ("bus", ""), "car/1.png": ("car", ""), "train/steam/1.png": ("train", "")},
         {"bus/city/1.png": ("bus", ""), "train/diesel/1.png": ("train", ""), "train/steam/1.png": ("train", "")},
     ],
 )
@@ -93,6 +94,17 @@ def test_annotated_class_folders_are_no_splits(tmp_path):
     files = {f"{name}/1.xml": voc_text([(2, 4, 10, 12, name)]) for name in ("valid", "forged")}
     dataset = read_dataset(write(tmp_path, pictures("valid/1.png", "forged/1.png") | files))
     assert (set(dataset.frames["split"]), dataset.problems) == ({""}, [])
+
+
+def test_a_test_folder_beside_class_folders_in_a_table(tmp_path):
+    table = {"l.csv": "image,label\nbus/1.png,bus\ntest/1.png,bus\nvalid/1.png,valid\n"}
+    dataset = read_dataset(write(tmp_path, pictures("bus/1.png", "test/1.png", "valid/1.png") | table))
+    assert dataset.frames["split"].tolist() == ["", "test", ""]
+
+
+def test_a_class_called_none_is_no_answer(tmp_path):
+    write(tmp_path, pictures("a/none/1.png", "a/rust/1.png", "b/none/1.png", "b/rust/1.png"))
+    assert set(read_dataset(tmp_path, "none").frames["split"]) == {""}
 
 
 def test_the_outer_folders_can_be_named_as_the_classes(tmp_path):

@@ -26,6 +26,7 @@ PREDICTIONS = {
     "VOC": {"out/a.xml": voc_text([CAR]).replace("<name>", "<score>.8</score><name>"), "out/b.xml": voc_text([])},
     "YOLO": {"out/a.txt": "0 .5 .5 .2 .2 .8\n", "out/b.txt": ""},
     "YOLO tracks": {"out/a.txt": "0 .7 .7 .1 .1 .91 1\n"},
+    "YOLO poses": {"out/a.txt": "0 .5 .5 .2 .2 .5 .5 2 .8\n", "data.yaml": "names: [car]\nkpt_shape: [1, 3]"},
     "YOLO polygons": {"out/a.txt": "0 .1 .1 .5 .1 .5 .5 .8\n"},
 }
 
@@ -83,7 +84,7 @@ REPORTED = {
     "read as a track id": {"a.txt": "0 .5 .5 .2 .2 3\n"},
     "left out, with 1 more .seq files": {"a.seq": "", "b.seq": ""},
     "more.zip: is not a PNG": {"more.zip": ""},
-    "b.json: is empty, or holds no annotations": {"a.xml": voc_text([CAR]), "b.json": '{"shapes": []}'},
+    "b.json: has no labels": {"a.xml": voc_text([CAR]), "b.json": '{"shapes": []}'},
     "picture of predictions": pictures("a.png.predicted.jpg"),
     "'x', 'y' are merged": pictures("bus/x/1.png", "bus/y/1.png", "car/1.png"),
 }

@@ -66,7 +66,8 @@ class ImageIndex:
                     having.setdefault(trait, set()).add(image)
         found = having.get(("may be", split), set())
         for trait in _wanted_traits(name, near):
-            found = found & having.get(trait, set()) or found
+            if len(found := found & having.get(trait, set()) or found) < 2:
+                break
         return heapq.nsmallest(2, found)
 
 

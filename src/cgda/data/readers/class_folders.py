@@ -17,23 +17,22 @@ def read(listing: Listing) -> list[Annotation]:
         tree[outer].update(map(layout.casefolded, inner[:1]))
     splits_inside = _has_splits_inside(tree)
     splits = set() if splits_inside or listing.test_split == OUTER_CLASSES else _outer_splits(listing, tree)
+    beside = tree.keys() - splits
     # In cat/, dog/, test/cat/ and test/dog/, the folders beside the split are classes.
-    loose = not splits or any(
-        layout.casefolded(name) in tree[split] for split in splits for name in tree.keys() - splits
-    )
-    for name in sorted(name for name in tree.keys() - splits if splits and (tree[name] or not loose)):
+    repeated = any(layout.casefolded(name) in tree[split] for split in splits for name in beside)
+    classes = {name for name in beside if not splits or (repeated and not tree[name])}
+    for name in sorted(beside - classes):
         listing.note(name, "lies beside the split folders, so its images are read as unlabelled.")
     annotations, merged = [], defaultdict(set)
     for image in listing.images:
-        route = routes.get(image.rpartition("/")[0], [])
-        split, label, deeper = next((name for name in image.split("/")[:-1] if name in splits), ""), "", []
-        if route and route[0] in splits:
-            split, label, *deeper = route if len(route) > 1 else (*route, "")
-        elif splits_inside and len(route) > 1:
-            label, split, *deeper = route
-        elif route and loose and not (splits and tree[route[0]]):
-            label, *deeper = route
-        merged[label].update(deeper[:1])
+        folder = image.rpartition("/")[0]
+        first, second, third, *_ = [*routes.get(folder, []), "", "", ""]
+        if first in classes:
+            label, split, inside = (first, second, third) if splits_inside else (first, "", second)
+        else:
+            split = next((name for name in folder.split("/") if name in splits), "")
+            label, inside = second if first in splits else "", third
+        merged[label] |= {inside} - {""}
         annotations.append(Annotation(image, [image], [Box(label, name="label")] if label else None, split=split))
     if splits_inside and not listing.test_split and len(_alike(merged)) > 1:
         raise CgdaError(f"{listing.root}: holds several datasets ({layout.some(tree)}). Give the path of one.")
@@ -54,13 +53,12 @@ def _routes(images: list[str]) -> dict[str, list[str]]:
             break
         depth += 1
     routes = {folder: route[depth:] for folder, route in labelled.items() if route[depth:]}
-
-    def repeats(route: list[str]) -> bool:  # as when Windows unpacks train.zip into train/train/
-        return route[0] == route[1] or (
-            len(route) > 2 and layout.split_in(route[0]) == layout.split_named(route[1]) != ""
-        )
-
-    branching = {route[0] for route in routes.values() if len(route) > 1 and not repeats(route)}
+    # Windows unpacks train.zip into train/train/, where the inner folder says nothing new.
+    branching = {
+        outer
+        for outer, inner, *deeper in (route for route in routes.values() if route[1:])
+        if inner != outer and not (deeper and layout.split_in(outer) == layout.split_named(inner) != "")
+    }
     return {folder: route if route[0] in branching else route[:1] + route[2:] for folder, route in routes.items()}
 
 
@@ -74,29 +72,21 @@ def _has_splits_inside(tree: Tree) -> bool:
 def _outer_splits(listing: Listing, tree: Tree) -> set[str]:
     """The outer folders that hold the same classes, or that only the name of a split tells apart."""
     rests = {name: tuple(word for word in layout.words(name) if word not in layout.SPLIT_WORDS) for name in tree}
-    worded = Counter(
-        rest for rest, _ in {(rests[name], layout.split_in(name)) for name in tree if layout.split_in(name)}
-    )
-    named = {name for name in tree if layout.split_named(name) or (layout.split_in(name) and worded[rests[name]] > 1)}
+    worded = {(rests[name], split): name for name in tree if (split := layout.split_in(name))}
+    paired = {name for (rest, _), name in worded.items() if sum((rest, split) in worded for split in layout.SPLITS) > 1}
+    named = paired | {name for name in tree if layout.split_named(name)}
     nested, alike = {name for name in tree if tree[name]}, _alike(tree, fewest=1 if named else 2)
     alike = alike if 2 * len(alike) > len(nested) else set()
     if alike and not listing.test_split and not {"train", "test"} & {*map(layout.split_in, alike | named)}:
         raise question(listing, alike, f", or to {OUTER_CLASSES} if they are the classes. Or give the path of one")
     # A folder of images beside other classes is a class, whatever its name.
-    holds_classes = [layout.split_in(name) for name in named & nested]
-    if (
-        alike
-        or named == tree.keys()
-        or (holds_classes and (len(named) > 1 or (holds_classes == ["train"] and nested <= named)))
-    ):
-        return alike | named
-    return set()
+    lone_train = [*map(layout.split_in, nested)] == ["train"] and nested <= named and len(tree) < 3
+    are_splits = alike or named == tree.keys() or (named & nested and len(named) > 1) or lone_train
+    return alike | named if are_splits else set()
 
 
 def _alike(tree: Tree, fewest: int = 2) -> set[str]:
     """The folders of which at least half the contents recur in a sibling, or as one."""
     counts = Counter(name for outer, inner in tree.items() for name in inner or [layout.casefolded(outer)])
     shared = {name for name, count in counts.items() if count > 1}
-    return {
-        outer for outer, inner in tree.items() if len(shared) >= fewest and 2 * len(inner & shared) >= len(inner) > 0
-    }
+    return {name for name, held in tree.items() if len(shared) >= fewest and 2 * len(held & shared) >= len(held) > 0}

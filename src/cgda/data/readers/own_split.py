@@ -15,13 +15,13 @@ from cgda.data.readers.records import Annotation, Listing, Located
 from cgda.errors import CgdaError
 
 Route = tuple[str, ...]
-NO_TEST, OUTER_CLASSES = "none", "classes"  # the values of data.test_split that name no part
+ANSWERS = NO_TEST, OUTER_CLASSES = "none", "classes"  # the values of data.test_split that name no part
 
 
 def with_splits(listing: Listing, located: Located, frames: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     parts = _parts_of_images(listing, located, {layout.casefolded(label) for label in boxes["label"].unique()})
     labelled = set().union(*(parts[image] for image in frames.loc[frames["annotated"], "image"]))
-    if listing.test_split not in ("", NO_TEST, OUTER_CLASSES, *labelled):
+    if listing.test_split not in ("", *ANSWERS, *labelled):
         raise CgdaError(f"{listing.root}: has no annotated split {listing.test_split!r}. Correct data.test_split.")
     roles = _roles(listing, labelled or _self_contained_folders(located, boxes))
     splits = []
@@ -44,7 +44,7 @@ def question(listing: Listing, parts: Iterable[str], other_answer: str = "") -> 
 def refuse_several_datasets(listing: Listing, annotations: list[Annotation]) -> None:
     """Folders side by side are parts of one dataset, unless each brings a split of its own."""
     homes = set()
-    for file in {a.file for a in annotations if a.split or any(map(layout.split_in, _route(a)))}:
+    for file in {a.file for a in annotations if a.split or any(map(_is_called_split, _route(a)))}:
         names = file.split("/")[:-1]
         inner = [name.lower() in layout.CONTAINER_FOLDERS or bool(layout.split_in(name)) for name in names]
         homes.add("/".join(names[: [*inner, True].index(True)]) or ".")
@@ -53,9 +53,14 @@ def refuse_several_datasets(listing: Listing, annotations: list[Annotation]) -> 
 
 
 def _route(annotation: Annotation) -> Route:
-    """The folders above an annotation file, and its own name unless it is named after its one image."""
+    """The folders above an annotation file, and its own name with a slash, unless it is named after its one image."""
     stem, folders = layout.stem(annotation.file), layout.route(annotation.file)
     return folders if {stem, annotation.file} & {*annotation.names} else (*folders, f"{layout.casefolded(stem)}/")
+
+
+def _is_called_split(name: str) -> bool:
+    """For a file, one word is enough, as in instances_val2017.json. A folder may be crash_test."""
+    return bool(layout.split_in(name) if name.endswith("/") else layout.split_named(name))
 
 
 def _parts_of_images(listing: Listing, located: Located, labels: set[str]) -> dict[str, set[str]]:
@@ -66,7 +71,7 @@ def _parts_of_images(listing: Listing, located: Located, labels: set[str]) -> di
     for image, own in routes.items():
         annotations, folder = located.get(image, []), layout.route(image)
         parts[image] = {layout.casefolded(annotation.split) for annotation in annotations} - {""}
-        if listing.test_split in {name.rstrip("/") for route in (folder, *own) for name in route}:
+        if listing.test_split in {name.rstrip("/") for route in (folder, *own) for name in route} - set(ANSWERS):
             parts[image] = {listing.test_split}
         elif not parts[image] and not any(annotation.file == image for annotation in annotations):
             choices = {of_files[route] for route in own} - {""}, {of_folders[folder]} - {""}
@@ -84,13 +89,12 @@ def _parts_of_routes(routes: Collection[Route], labels: set[str]) -> dict[Route,
     for route in routes:
         for depth, name in enumerate(route):
             siblings[route[:depth]].add(name)
-
-    def are_splits(names: set[str]) -> bool:
-        called = any(layout.split_named(name) or (name.endswith("/") and layout.split_in(name)) for name in names)
-        return len(names & labels) < 2 and (called or (len(names) > 1 and "train" in map(layout.split_in, names)))
-
-    levels = {above for above, names in siblings.items() if are_splits(names)}
-    return {r: next((name.rstrip("/") for depth, name in enumerate(r) if r[:depth] in levels), "") for r in routes}
+    parts: set[Route] = set()
+    for above, names in siblings.items():
+        names -= labels if len(names & labels) > 1 else set()  # class folders, though one be called valid
+        if any(map(_is_called_split, names)) or (len(names) > 1 and "train" in map(layout.split_in, names)):
+            parts.update((*above, name) for name in names)
+    return {r: next((name.rstrip("/") for depth, name in enumerate(r, 1) if r[:depth] in parts), "") for r in routes}
 
 
 def _self_contained_folders(located: Located, boxes: pd.DataFrame) -> set[str]:

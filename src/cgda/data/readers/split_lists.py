@@ -12,11 +12,7 @@ OTHER_VOC_TASKS = ("imagesets/action/", "imagesets/layout/", "imagesets/segmenta
 
 def read(listing: Listing, with_settings: bool) -> list[Annotation]:
     """An annotation without boxes for each image that a list puts in a split."""
-    texts = [
-        file
-        for file in listing.ending(".txt")
-        if not any(task in file.lower() for task in OTHER_VOC_TASKS) and not listing.index.find(layout.stem(file), file)
-    ]
+    texts = [file for file in listing.ending(".txt") if not any(task in file.lower() for task in OTHER_VOC_TASKS)]
     homes = {layout.route(file) for file in texts if layout.split_named(layout.stem(file))}
     lists = {file: layout.stem(file) for file in texts if layout.route(file) in homes and _is_list(listing, file)}
     annotations = []
@@ -37,9 +33,11 @@ def read(listing: Listing, with_settings: bool) -> list[Annotation]:
 
 def _is_list(listing: Listing, file: str) -> bool:
     """Beside train.txt, dev.txt is a list too if it starts with an image's name. VOC's car_train.txt is not."""
-    stem, start = layout.stem(file), listing.head(file).decode(errors="ignore").lstrip("\ufeff").strip()
-    is_word = stem.isalpha() and not yolo_settings.is_name_list(file)
-    return bool(layout.split_named(stem) or (is_word and listing.index.find(start.partition("\n")[0].strip(), file)))
+    stem = layout.stem(file)
+    if listing.index.find(stem, file) or yolo_settings.is_name_list(file):
+        return False
+    first = listing.head(file).decode(errors="ignore").lstrip("\ufeff").strip().partition("\n")[0]
+    return bool(layout.split_named(stem) or (stem.isalpha() and listing.index.find(first.strip(), file)))
 
 
 def _places(listing: Listing) -> Iterator[tuple[str, str, str]]:

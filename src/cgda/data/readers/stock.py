@@ -13,7 +13,7 @@ from cgda.data.readers.yolo_settings import is_name_list
 from cgda.errors import CgdaError
 
 ANNOTATION_SUFFIXES = (".json", ".xml", ".txt", ".csv", ".tsv", ".yaml", ".yml")
-DOCUMENTS = ("", ".md", ".pdf", ".html", ".py", ".ipynb", ".sh", ".cfg", ".cache", ".dvc", ".tfw", ".prj")
+DOCUMENTS = ("", ".txt", ".md", ".pdf", ".html", ".py", ".ipynb", ".sh", ".cfg", ".cache", ".dvc", ".tfw", ".prj")
 DESCRIPTIONS = re.compile(r"(?i)(^|/)(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^/]*$|\.(ya?ml|data)$")
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2", ".zst", ".7z", ".rar")
 UNPACK = "is an archive: unpack it, and give the folder."
@@ -71,19 +71,13 @@ def note_unread(listing: Listing, annotations: list[Annotation] | None = None) -
     for file in listing.files:
         suffix, folder = Path(file).suffix.lower(), file.rpartition("/")[0]
         passed_over = suffix in ANNOTATION_SUFFIXES and (annotations is None or listing.chosen or folder in used)
-        if not (
-            file in used or passed_over or suffix in IMAGE_SUFFIXES or DESCRIPTIONS.search(file) or is_name_list(file)
-        ):
+        is_known = suffix in IMAGE_SUFFIXES or DESCRIPTIONS.search(file) or is_name_list(file)
+        if not (file in used or passed_over or is_known):
             unread[suffix].append(file)
     for suffix, (first, *others) in unread.items():
+        reason = "has no labels that cgda reads" if suffix in ANNOTATION_SUFFIXES else f"is not a {IMAGE_KINDS} image"
         more = f", with {len(others):,} more {suffix} files" if others else ""
-        if suffix in ANNOTATION_SUFFIXES:
-            reason, harmless = (
-                "is empty, or holds no annotations that cgda reads",
-                bool(annotations) or suffix == ".txt",
-            )
-        else:
-            reason, harmless = f"is not a {IMAGE_KINDS} image", suffix in DOCUMENTS
+        harmless = suffix in DOCUMENTS or (suffix in ANNOTATION_SUFFIXES and bool(annotations))
         listing.note(first, f"{reason}; left out{more}." + f" It {UNPACK}" * (suffix in ARCHIVES), mended=harmless)
 
 

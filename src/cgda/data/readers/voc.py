@@ -6,11 +6,10 @@ from lxml.etree import _Element as Element
 from cgda.data import layout, limits
 from cgda.data.dataset import CORNERS
 from cgda.data.files import read_bytes
-from cgda.data.readers.records import Annotation, Box, Listing, number, scoped, unused_kind
+from cgda.data.readers.records import Annotation, Box, Listing, number, scoped
 from cgda.errors import CgdaError
 
-ROTATED = "rotated boxes (OBB)"
-OTHER_SHAPES = {"robndbox": ROTATED, "polygon": "polygons without boxes", "point": "keypoints without boxes"}
+OTHER_SHAPES = {"robndbox": "is rotated (OBB)", "polygon": "is a polygon", "point": "is a keypoint"}
 
 
 def read(listing: Listing) -> list[Annotation]:
@@ -23,10 +22,6 @@ def read(listing: Listing) -> list[Annotation]:
             continue
         if root.tag == "annotation":
             annotations.append(_annotation(file, root))
-    faults = {box.fault for annotation in annotations for box in annotation.boxes or ()}
-    for shape, kind in OTHER_SHAPES.items():
-        if faults == {f"is a <{shape}>"}:
-            raise unused_kind(listing.root, kind)
     return annotations
 
 
@@ -55,8 +50,8 @@ def _annotation(file: str, root: Element) -> Annotation:
 def _box(file: str, item: Element) -> Box:
     line, attributes = item.sourceline, {t.findtext("name"): t.findtext("value", "") for t in item.iter("attribute")}
     if item.find("bndbox") is None:
-        shape = next((shape for shape in OTHER_SHAPES if item.find(shape) is not None), None)
-        return Box(line=line, name="object", fault=f"is a <{shape}>" if shape else "has no <bndbox>")
+        shape = next((f" but {kind}" for tag, kind in OTHER_SHAPES.items() if item.find(tag) is not None), "")
+        return Box(line=line, name="object", fault=f"has no upright <bndbox>{shape}")
     if abs(number(attributes.get("rotation"))) > 0:
         return Box(line=line, fault="is rotated")
     corners = [number(item.findtext(f"bndbox/{side}")) for side in CORNERS]

@@ -19,11 +19,12 @@ def read(listing: Listing) -> list[Annotation]:
     rows = [row for lines in files.values() for row in lines.values() if _is_label(row)]
     if not rows:
         return []
-    if all(len(row) == ROTATED_FIELDS for row in rows) and not all(map(_is_upright, rows)):
-        raise unused_kind(listing.root, "rotated boxes (YOLO OBB)")
     settings = yolo_settings.read_settings(listing)
     names = yolo_settings.class_names(listing, settings)
-    has_keypoints = any("kpt_shape" in document for document in settings.values())
+    shapes = [shape for document in settings.values() if isinstance(shape := document.get("kpt_shape"), list)]
+    keypoints = math.prod(map(number, shapes[0])) if shapes else 0  # numbers between the box and any confidence
+    if not keypoints and all(len(row) == ROTATED_FIELDS for row in rows) and not all(map(_is_upright, rows)):
+        raise unused_kind(listing.root, "rotated boxes (YOLO OBB)")
     if not names:
         listing.note(".", "has no data.yaml, classes.txt or .names file; classes are named by their ids.", mended=True)
     for file, classes in names.items():
@@ -34,7 +35,7 @@ def read(listing: Listing) -> list[Annotation]:
     annotations = []
     for file, lines in files.items():
         labels, among_polygons = names_in(layout.route(file)), _folder(file) in outlined
-        rows_by_line = {line: row[:5] if has_keypoints else row for line, row in lines.items()}
+        rows_by_line = {n: [v for i, v in enumerate(row) if not 5 <= i < 5 + keypoints] for n, row in lines.items()}
         boxes = [_box(listing, file, line, row, labels, among_polygons) for line, row in rows_by_line.items()]
         annotations.append(Annotation(file, [layout.stem(file)], boxes))
     return annotations
@@ -85,7 +86,8 @@ def _box(
 ) -> Box:
     """After the box or polygon, ultralytics may write a confidence and then a track id, and CVAT a track id."""
     track, score = "", None
-    if len(row) > 5 and row[-1].is_integer() and (len(row) == 6 or _ends_in_a_track(row, among_polygons)):
+    is_no_corner = len(row) == 6 or (len(row) == 7 and not among_polygons) or (_is_polygon(row) and row[-1] > 1)
+    if is_no_corner and row[-1].is_integer():
         row, track = row[:-1], scoped(_folder(file), f"{row[-1]:.0f}")
     if len(row) > 5 and len(row) % 2 == 0 and (len(row) == 6 or 0 < row[-1] < 1):
         row, score = row[:-1], row[-1]
@@ -105,8 +107,3 @@ def _box(
         x, y, width, height = values
         corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
     return Box(labels[int(key)] if labels else str(int(key)), corners, True, line, score=score, track=track)
-
-
-def _ends_in_a_track(row: list[float], among_polygons: bool) -> bool:
-    """Where the last number could be a triangle's y, the rest of the folder decides."""
-    return _is_polygon(row) and (row[-1] > 1 or (row[-1] >= 0 and len(row) == 7 and not among_polygons))
