@@ -23,7 +23,7 @@ def read(listing: Listing) -> list[Annotation]:
     classes = {name for name in beside if not splits or (repeated and not tree[name])}
     for name in sorted(beside - classes):
         listing.note(name, "lies beside the split folders, so its images are read as unlabelled.")
-    annotations, merged = [], defaultdict(set)
+    annotations, merged = [], defaultdict[str, set[str]](set)
     for image in listing.images:
         folder = image.rpartition("/")[0]
         first, second, third, *_ = [*routes.get(folder, []), "", "", ""]
