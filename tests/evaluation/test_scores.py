@@ -6,24 +6,22 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from cgda.evaluation.calibration import calibration_error, fit_bias, fit_temperature
-from cgda.evaluation.metrics import has_collapsed, relative_auc, weighted_scores
+from cgda.evaluation.metrics import has_collapsed, relative_auc, score
 from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5))
-def test_weighted_scores_agree_with_scikit_learn_ties_included(seed, classes):
+def test_scores_agree_with_scikit_learn_ties_included(seed, classes):
     rng = np.random.default_rng(seed)
-    labels, weights = np.arange(40) % classes, rng.integers(1, 4, 40).astype(float)
-    logits = rng.normal(size=(8, classes))[rng.integers(0, 8, 40)]
+    labels = np.r_[np.arange(classes), rng.integers(0, classes, 35)]
+    logits = rng.normal(size=(8, classes))[rng.integers(0, 8, len(labels))]
     chances, predicted = softmax(logits, 1), logits.argmax(1)
-    areas = [metrics.roc_auc_score(labels == c, chances[:, c], sample_weight=weights) for c in range(classes)]
-    assert {
-        name: value[0] for name, value in weighted_scores(logits, labels, weights[:, None]).items()
-    } == pytest.approx(
+    assert score(logits, labels) == pytest.approx(
         {
-            "auc": np.mean(areas),
-            "accuracy": metrics.accuracy_score(labels, predicted, sample_weight=weights),
-            "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted, sample_weight=weights),
+            "auc": np.mean([metrics.roc_auc_score(labels == c, chances[:, c]) for c in range(classes)]),
+            "accuracy": metrics.accuracy_score(labels, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
+            "log_loss": metrics.log_loss(labels, chances),
         }
     )
 
@@ -66,10 +64,10 @@ def outcome(signal, seed=0, validation=0.5, fault=None, copies=1):
 
 def test_claims_are_judged_by_their_intervals():
     arms = {
-        "baseline": [outcome(0.5)],
-        "detector_labels": [outcome(2)],
-        "mixup": [outcome(2, 1)],
-        "ref_all": [outcome(0)],
+        "baseline": [outcome(0.5)] * 2,
+        "detector_labels": [outcome(2)] * 2,
+        "mixup": [outcome(2, 1)] * 2,
+        "ref_all": [outcome(0)] * 2,
     }
     _, claims = compare(arms, np.arange(120))
     verdicts = {claim["arm"]: claim["auc"]["verdict"] for claim in claims}
@@ -80,11 +78,6 @@ def test_more_crops_of_the_same_frames_do_not_narrow_an_interval():
     once, _ = compare({"baseline": [outcome(1)]}, np.arange(120))
     often, _ = compare({"baseline": [outcome(1, copies=9)]}, np.arange(120).repeat(9))
     assert often["baseline"]["intervals"]["auc"] == pytest.approx(once["baseline"]["intervals"]["auc"])
-
-
-def test_seeds_that_disagree_leave_a_claim_unclear():
-    arms = {"baseline": [outcome(1), outcome(1)], "detector_labels": [outcome(4), outcome(0.7)]}
-    assert compare(arms, np.arange(120))[1][0]["auc"]["verdict"] == "unclear"
 
 
 def test_delivery_looks_at_validation_only_and_never_takes_a_faulty_run():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cgda.data.pools import CropSpec, Pool
 from cgda.evaluation.metrics import score
+from cgda.evaluation.predictions import Predictions
 from cgda.evaluation.results import Outcome, compare
 from cgda.report.evidence import Evidence
 from cgda.report.tables import POOLS
@@ -29,10 +30,11 @@ def results(skills=SKILLS, classes=("car", "bicycle"), crops=200, seeds=1, fault
     details = {
         "fold": "med",
         "delivered": best,
-        "delivered_model": {"seed": 0, **arms[best][0].test},
+        "model": predictions(classes, logits[best], labels).scores() | {"single_objects": []},
+        "detection": None,
+        "delivered_model": {"seed": 0, "description": "a network", "labelled": 40, "unlabelled": 1200, "synthetic": 0},
         "classes": list(classes),
         "whole_images": False,
-        "test_units": crops // 2,
         "arms": {arm: each | {"params": {"backbone": "small", "steps": 10}} for arm, each in figures.items()},
         "claims": claims,
         "sweeps": {},
@@ -40,6 +42,13 @@ def results(skills=SKILLS, classes=("car", "bicycle"), crops=200, seeds=1, fault
         "skipped": {},
     }
     return details | changes, logits, labels
+
+
+def predictions(classes, logits, labels, clean=True):
+    frames = np.arange(len(labels)) // 2
+    boxes = {"xmin": 2.0, "ymin": 4.0, "xmax": 10.0, "ymax": 12.0}
+    items = {"image": [f"{frame}.png" for frame in frames], **boxes, "label": labels, "unit": frames, "clean": clean}
+    return Predictions(tuple(classes), pd.DataFrame(items), logits)
 
 
 def point(setting, auc, validation, faults=(), value=None):
@@ -61,7 +70,6 @@ def noise(count, seed=0, channels=1):
 def evidence(details, logits, labels, **changes):
     rng = np.random.default_rng(0)
     parts = {
-        "temperature": 2.0 if details["delivered"] else None,
         "reference": pd.DataFrame({"top_probability": 1 - rng.random(300) ** 6 / 2, "error": np.arange(300) < 3}),
         "gamma": 0.9,
         "features": {"labelled": rng.normal(size=(12, 4))},

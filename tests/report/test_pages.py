@@ -1,9 +1,13 @@
 import re
 from collections import defaultdict
 
+import numpy as np
 import pytest
-from report.made_up import SKILLS, evidence, point, results, words
+from report.made_up import SKILLS, point, predictions, results, words
 
+from cgda.experiment.arms import ARMS
+from cgda.report import sentences
+from cgda.report.glossary import arm_meaning
 from cgda.report.pages import Setting, fold_page, summary_page
 from cgda.report.papers import paper_tables
 
@@ -12,24 +16,65 @@ EVERY_TABLE = SKILLS | {"detector_labels": 1.0, "ref_random": 1.0, "ref_hard": 2
 
 
 def page(setting=REAL, **changes):
-    return fold_page(evidence(*results(**changes)), defaultdict(list), setting)
+    details, logits, labels = results(**changes)
+    answers = details["delivered"] and predictions(details["classes"], logits[details["delivered"]], labels)
+    return fold_page(details, answers, defaultdict(list), setting)
 
 
 def test_each_step_stands_under_its_verdict_with_its_size_in_points():
-    details, text = results()[0], words(page())
+    details, text = results()[0], words(page(seeds=3))
     _, helped, hurt, unclear = re.split("Helped|Hurt|Can’t be told from its control", text)
     loss = 100 * (details["arms"]["mixmatch"]["auc"] - details["arms"]["cgda"]["auc"])
-    assert "The delivered model is mixmatch (seed 0), the best on validation. Its test AUC is 1.000" in text
     assert "Of 4 steps compared with a control, 2 helped, 1 hurt and 1 can’t" in text
     assert "MixMatch on the unlabelled pool" in helped
-    assert f"Adding guided synthetic images cgda against mixmatch −{loss:.2f} −" in hurt
-    assert "detector_labels against baseline +0.00 +0.00 to +0.00" in unclear
+    assert f"Adding guided synthetic images cgda against mixmatch −{loss:.1f} −" in hurt
+    assert "detector_labels against baseline +0.0 −" in unclear
 
 
-def test_caveats_follow_the_run():
-    demo, real = words(page(Setting(True, "none"))), words(page(seeds=3))
-    assert "The data is simulated" in demo and "leave out training noise" in demo
-    assert "simulated" not in real.lower() and "training noise" not in real and "over 3 seeds" in real
+def test_the_first_screen_says_what_was_delivered_and_what_helped():
+    first = words(page(seeds=3).partition("<nav")[0])
+    assert "2 classes: “car” and “bicycle”. It is a network. It learnt from 40 labelled and 1,200 unlabelled" in first
+    assert "it named 200 rightly, or 100.0%; always giving the commonest class would get 50%" in first
+    assert "expect 96.4% to 100.0%" in first  # 100 frames without a fault
+    assert "Unlabelled images are in it; they helped" in first and "images are not in it; they hurt" in first
+    assert "simulated" not in first.lower() and "The data is simulated" in words(page(Setting(True, "none")))
+
+
+def test_one_seed_gives_no_verdict_on_any_page_and_says_how_to_get_one():
+    for html in (page(), summary_page([results()[0]], [], REAL)):
+        text = words(html).replace("What helped", "")
+        assert not re.search("helped|hurt", text, re.IGNORECASE) and "set train.seeds to [0, 1, 2]" in text
+
+
+@pytest.mark.parametrize(
+    ("clean", "said"),
+    [(4, "training saw 16 of the 20 .* other 4 it scores 0.0%.* expect 0.0% to 84.2%.* small"), (0, "nothing of new")],
+)
+def test_a_leak_is_told_and_only_the_clean_part_is_trusted(clean, said):
+    labels = np.arange(20) % 2
+    answers = predictions("ab", np.eye(2)[labels ^ (np.arange(20) < 4)], labels, np.arange(20) < clean)
+    scores = answers.scores() | {"single_objects": ["b"], "whole_images": True, "detection": None}
+    trust = sentences.of_scores(scores)["How far to trust that"]
+    assert re.search(said, trust) and "means little: “b”" in trust and trust.count("expect") == bool(clean)
+
+
+def test_every_arm_is_explained_before_it_is_compared():
+    text = words(page(skills=dict.fromkeys(ARMS, 1.0)))
+    assert all(text.index(f"{arm} {arm_meaning(arm, {})}") < text.index("Each step against") for arm in ARMS)
+
+
+def test_a_hundred_classes_show_their_weakest_and_fold_the_rest_away():
+    details, _, labels = results(classes=[f"kind {number}" for number in range(100)])
+    answers = predictions(details["classes"], np.eye(100)[np.where(labels == 77, 3, labels)], labels)
+    details["model"] |= answers.scores()
+    text = words(fold_page(details, answers, defaultdict(list), REAL))
+    assert "100 classes: “kind 0”, “kind 1”, “kind 2” and 97 more" in text and "The other 90" in text
+    assert "Precision kind 77 2 0.0%" in text and "Times kind 77 kind 3 2 of 2" in text
+
+
+def test_every_link_has_its_section():
+    html = page()
+    assert set(re.findall(r'href="#(\w+)"', html)) == set(re.findall(r'<section id="(\w+)"', html)) != set()
 
 
 def test_whole_images_are_judged_by_accuracy_and_have_no_detector():
@@ -40,7 +85,7 @@ def test_whole_images_are_judged_by_accuracy_and_have_no_detector():
 
 def test_failures_are_named():
     sweeps = {"beta": {"mixmatch": [point(100, 0.5, 0.5, ["diverged"])]}}
-    failed = {"delivered": None, "delivered_model": None, "skipped": {"ref_hard": "no hard set"}}
+    failed = {"delivered": None, "delivered_model": None, "model": None, "skipped": {"ref_hard": "no hard set"}}
     text = words(page(faults={"cgda": "collapsed"}, sweeps=sweeps, **failed))
     assert "No model was delivered" in text and "cgda against mixmatch cgda collapsed" in text
     assert re.search(
@@ -50,7 +95,7 @@ def test_failures_are_named():
 
 def test_names_stay_text_and_nothing_is_fetched():
     html = page(classes=("<b>&car", "bicycle"))
-    assert "<b>" not in html and "1: <b>&car" in words(html)
+    assert "<b>" not in html and "“<b>&car”" in words(html)
     assert not re.search(r"<script|https?:|url\(", html)
 
 
@@ -62,7 +107,7 @@ def test_table_5_is_relative_to_detector_labels_and_table_4_to_the_baseline():
     assert last["Thermal Table 2"] == ("14", "published ≈200,000")
     assert last["Thermal Table 4"] == ("+80.00%", "AUC 0.900\npublished +30.00%")
     assert last["Thermal Table 5"] == ("+12.50%", "AUC 0.900\npublished +7.12%")
-    assert last["RGB Table 2"] == ("not run", "")
+    assert "RGB Table 2" not in last and "not run" not in words(page(skills=EVERY_TABLE))
 
 
 @pytest.mark.parametrize(
@@ -70,8 +115,8 @@ def test_table_5_is_relative_to_detector_labels_and_table_4_to_the_baseline():
     [
         ("none", "med", set()),
         ("atr", "main", set()),
-        ("cifar100", "med", {"75.75%", "75.93%", "76.70%", "76.46%", "78.50%"}),
-        ("stl10", "main", {"80.66%", "80.76%", "81.90%", "81.33%", "85.52%"}),
+        ("cifar100", "med", {"75.75%", "75.93%", "76.70%", "78.50%"}),
+        ("stl10", "main", {"80.66%", "80.76%", "81.90%", "85.52%"}),
     ],
 )
 def test_published_figures_appear_only_for_the_same_data(published, fold, shown):
@@ -83,15 +128,13 @@ def test_the_summary_averages_only_arms_that_ran_in_every_fold():
     low = results({"baseline": 0.0, "detector_labels": 2.0}, fold="low", skipped={"cgda": "no hard set"})[0]
     med = results()[0]
     html = summary_page([low, med], ["high"], REAL)
-    text, mean = words(html), (low["delivered_model"]["auc"] + med["delivered_model"]["auc"]) / 2
-    assert f"mean test AUC of {mean:.3f}" in text and "left out: high" in text
+    text, mean = words(html), (low["model"]["auc"] + med["model"]["auc"]) / 2
+    assert f"mean AUC of {mean:.3f}" in text and "left out: high" in text
     assert f"cgda skipped {med['arms']['cgda']['auc']:.3f} n/a" in text
-    assert re.findall(r'<a href="([^"]*)"', html) == ["low/report.html", "med/report.html"]
+    assert re.findall(r'<a [^>]*href="([^"]*)"', html) == ["low/report.html", "med/report.html"]
 
 
 def test_a_fault_in_some_seeds_is_counted():
-    details, logits, labels = results(seeds=3)
-    details["arms"]["cgda"]["faults"] = ["diverged"]
-    assert "cgda diverged in 1 of 3 seeds" in words(
-        fold_page(evidence(details, logits, labels), defaultdict(list), REAL)
-    )
+    arms = results(seeds=3)[0]["arms"]
+    arms["cgda"]["faults"] = ["diverged"]
+    assert "cgda diverged in 1 of 3 seeds" in words(page(seeds=3, arms=arms))

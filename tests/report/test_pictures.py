@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from report.made_up import evidence, noise, point, results
+from report.made_up import noise, point, predictions, results
 
 from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import score
-from cgda.report.drawing import chart, class_labels
+from cgda.report.drawing import chart, class_key, class_labels
 from cgda.report.evidence import Scene
-from cgda.report.predictions import prediction_pictures
+from cgda.report.model_pictures import model_pictures
 from cgda.report.selection import embed
 from cgda.report.sheets import COLUMNS, paired, scene_pictures
 from cgda.report.sweeps import sweep_pictures
@@ -30,6 +30,7 @@ def test_a_name_is_never_read_as_a_formula():
 
 def test_names_that_cannot_be_drawn_are_numbered():
     assert class_labels(["_car", "戦車", "x" * 40]) == ["1: _car", "class 2", f"3: {'x' * 15}…"]
+    assert class_key(["_car", "戦車"]) == " Class 2 is “戦車”."
 
 
 @given(st.integers(2, 6), st.floats(0, 3), st.integers(0, 99))
@@ -42,16 +43,20 @@ def test_the_area_under_the_curve_is_the_reported_auc(classes, skill, seed):
 def test_a_sweep_prefers_the_sound_point_that_is_best_on_validation():
     curve = [point("fence", 0.6, 0.8, value=-0.08), point(0.5, 0.9, 0.7), point(0.9, 0.7, 0.99, ["collapsed"])]
     (picture,) = sweep_pictures(results(sweeps={"gamma": {"cgda": curve}})[0])
-    assert picture.caption == "Validation AUC prefers γ = fence −0.08, where the test AUC is 0.600."
+    assert picture.caption.startswith("Validation AUC prefers γ = fence −0.08, where the test AUC is 0.600.")
 
 
-def test_calibration_is_shown_before_and_after_for_a_hundred_classes():
-    details, _, labels = results({"baseline": 1.0}, tuple(f"kind {n}" for n in range(100)))
-    logits = np.log(99) * np.eye(100)[np.where(np.arange(200) < 100, labels, (labels + 1) % 100)]
-    shown = evidence(details, {"baseline": logits}, labels)  # half right, and half sure
-    captions = {picture.name: picture.caption for picture in prediction_pictures(shown)}
-    assert "by 0.0 points on average, and by 49.0 before" in captions["reliability"]
-    assert shown.confusion("baseline")[0, :3].tolist() == [1, 1, 0]
+def test_mistakes_come_most_confident_first_with_their_file_box_and_pixels():
+    def read(images):
+        return (np.full((20, 30, 1), 50 * int(name[0]), np.uint8) for name in images)
+
+    chances = np.array([0.9, 0.6, 0.7, 0.2, 0.05, 0.1])  # of a car
+    answers = predictions(("car", "bus"), np.log([chances, 1 - chances]).T, np.arange(6) % 2)
+    first, second = model_pictures(answers, None, read, None)["mistakes"]
+    assert (first.title, first.caption) == ("True: car\nSaid: bus, 95%", "2.png\nbox 2, 4, 10, 12")
+    assert (second.title, second.caption[:5]) == ("True: bus\nSaid: car, 60%", "0.png")
+    image = Image.open(io.BytesIO(first.png))  # of the frame's first 14 by 16 pixels
+    assert [image.getpixel((x, 96)) for x in (24, 96)] == [(230, 159, 0), (100, 100, 100)]
 
 
 @given(st.integers(1, 20))

@@ -1,44 +1,84 @@
-"""Paired bootstrap intervals, over whole frames and over seeds."""
+"""95% intervals and verdicts, which allow for a small test set and for the luck of training.
+
+`units` names each test item's frame or group. The items of one unit may all be right or wrong together.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv, stdtrit
 
-from cgda.evaluation.metrics import METRICS, weighted_scores
+from cgda.evaluation.metrics import Estimate, weighted_mean
 
-Draws = dict[str, np.ndarray]
-DRAWS = 1000
-
-
-class Bootstrap:
-    """One set of resamplings, shared by every arm so that differences are paired."""
-
-    def __init__(self, labels: np.ndarray, units: np.ndarray, seeds: int) -> None:
-        rng = np.random.default_rng(0)
-        names, self.members = np.unique(units, return_inverse=True)
-        self.labels = labels
-        self.unit_counts = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), DRAWS).T.astype(np.float32)
-        self.seed_shares = rng.multinomial(seeds, np.full(seeds, 1 / seeds), DRAWS).T / seeds
-
-    def draws(self, logits_by_seed: Sequence[np.ndarray]) -> Draws:
-        """Each metric's mean over seeds, in every resampling."""
-        per_seed = [self._resampled(logits) for logits in logits_by_seed]
-        return {name: (np.array([seed[name] for seed in per_seed]) * self.seed_shares).sum(0) for name in METRICS}
-
-    def _resampled(self, logits: np.ndarray) -> Draws:
-        blocks = [weighted_scores(logits, self.labels, part[self.members]) for part in np.hsplit(self.unit_counts, 4)]
-        return {name: np.concatenate([block[name] for block in blocks]) for name in METRICS}
+TAIL = 0.025
 
 
-def interval(draws: np.ndarray) -> list[float] | None:
-    """The 95% interval; None if most resamplings lack a class, so that the score is undefined."""
-    defined = draws[np.isfinite(draws)]
-    return np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) > len(draws) / 2 else None
+def interval(seeds: Sequence[Estimate], units: np.ndarray) -> list[float]:
+    """For one model's score, or for the mean of several seeds' scores."""
+    values = [seed.value for seed in seeds]
+    mean, variance, weight = np.mean(values), _variance(_deviations(seeds), units), _unit_weight(seeds[0], units)
+    training = _seed_margin(values) if len(seeds) > 1 else 0
+    below, above = (np.hypot(_test_margin(side, variance, weight), training) for side in (mean, 1 - mean))
+    return np.clip([mean - below, mean + above], 0, 1).tolist()
 
 
-def contrast(difference: float, draws: np.ndarray) -> dict[str, Any]:
-    """A difference between an arm and its control, with its interval and what that allows us to say."""
-    bounds = interval(draws)
-    verdict = "unclear" if bounds is None or bounds[0] <= 0 <= bounds[1] else "helped" if bounds[0] > 0 else "hurt"
+def share(hits: np.ndarray, units: np.ndarray) -> tuple[float, list[float]] | tuple[None, None]:
+    """The share of items that are hits, and its interval."""
+    if not len(hits):
+        return None, None
+    estimate = weighted_mean(hits, np.ones(len(hits)))
+    return estimate.value, interval([estimate], units)
+
+
+def contrast(arm: Sequence[Estimate], control: Sequence[Estimate], units: np.ndarray) -> dict[str, Any]:
+    """An arm less its control, paired by seed and by test item. One seed cannot show how much of that is luck."""
+    ours, theirs = (np.array([seed.value for seed in seeds]) for seeds in (arm, control))
+    difference, count = float(ours.mean() - theirs.mean()), len(np.unique(units))
+    if min(len(arm), len(control)) < 2:
+        return {"difference": difference, "interval": None, "verdict": None}
+    paired = len(arm) == len(control)
+    training = _seed_margin(ours - theirs) if paired else np.hypot(_seed_margin(ours), _seed_margin(theirs))
+    # As if on one more unit they had disagreed: arms that agree on a few images are not known to be equal.
+    variance = _variance(_deviations(arm) - _deviations(control), units) + _unit_weight(arm[0], units) ** 2
+    # Each part keeps its own t (Banerjee, 1961). Pooled degrees of freedom trust two seeds that agree by chance.
+    margin = np.hypot(training, stdtrit(max(count - 1, 1), 1 - TAIL) * np.sqrt(variance))
+    verdict = "unclear" if abs(difference) <= margin else "helped" if difference > 0 else "hurt"
+    bounds = np.clip([difference - margin, difference + margin], -1, 1).tolist()
     return {"difference": difference, "interval": bounds, "verdict": verdict}
+
+
+def _test_margin(value: float, variance: float, weight: float) -> float:
+    """How far below `value` the truth may lie, had one more unit, of this weight, been wholly wrong.
+
+    It is a quantile of the beta distribution with that mean and variance. For a share of independent items, that is
+    exactly the bound of Clopper and Pearson.
+    """
+    mean = value / (1 + weight)
+    if mean < 1e-12:
+        return value
+    spread = (variance + (weight * value) ** 2 / (1 + weight)) / (1 + weight) ** 2
+    count = mean * (1 - mean) / spread
+    return value - betaincinv(mean * count, (1 - mean) * count, TAIL)
+
+
+def _seed_margin(values: Sequence[float] | np.ndarray) -> float:
+    return stdtrit(len(values) - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(len(values))
+
+
+def _deviations(seeds: Sequence[Estimate]) -> np.ndarray:
+    return np.mean([seed.deviations for seed in seeds], 0)
+
+
+def _variance(deviations: np.ndarray, units: np.ndarray) -> float:
+    return float(np.square(_by_unit(deviations, units)).sum())
+
+
+def _unit_weight(estimate: Estimate, units: np.ndarray) -> float:
+    """The weight of a unit of the kind that the variance comes from, such as the only image of a rare class."""
+    weights = _by_unit(estimate.weights, units)
+    return float((weights**3).sum() / (weights**2).sum())
+
+
+def _by_unit(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    return np.bincount(np.unique(units, return_inverse=True)[1], values)

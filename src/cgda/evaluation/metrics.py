@@ -1,12 +1,19 @@
-"""Scores of a classifier. Each takes weights, so that one call scores every bootstrap draw."""
+"""Scores of a classifier, each with what its interval needs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_softmax
 
 METRICS = ("auc", "accuracy", "balanced_accuracy")
+
+
+class Estimate(NamedTuple):
+    """A score from 0 to 1, as a weighted mean over test items."""
+
+    value: float
+    deviations: np.ndarray  # how far each item pulls the score from its value
+    weights: np.ndarray  # the most that each item could move it
 
 
 def log_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -23,24 +30,25 @@ def balancing_weights(labels: np.ndarray) -> np.ndarray:
     return 1 / np.bincount(labels)[labels]
 
 
-def weighted_scores(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """Each metric under each column of the N×B weights. Means over classes leave out those with no weight."""
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> Estimate:
+    shares = weights / weights.sum()
+    value = float(np.average(values, weights=weights).clip(0, 1))
+    return Estimate(value, shares * (values - value), shares)
+
+
+def estimates(logits: np.ndarray, labels: np.ndarray) -> dict[str, Estimate]:
+    """Means over classes leave out those with no item. One class alone has no AUC."""
     right = logits.argmax(1) == labels
-    totals, hits = _totals(labels, weights, logits.shape[1]), _totals(labels[right], weights[right], logits.shape[1])
-    # With two classes the margin ranks like the probability, and never saturates.
-    scores = logits - logits[:, ::-1] if logits.shape[1] == 2 else log_probabilities(logits)
-    with np.errstate(invalid="ignore"):
-        areas = np.array([_area(scores[:, label], labels == label, weights) for label in np.unique(labels)])
-        return {
-            "auc": _mean_of_defined(areas),
-            "accuracy": hits.sum(0) / totals.sum(0),
-            "balanced_accuracy": _mean_of_defined(hits / totals),
-        }
+    return {
+        **({"auc": _auc(logits, labels)} if np.ptp(labels) else {}),
+        "accuracy": weighted_mean(right, np.ones(len(labels))),
+        "balanced_accuracy": weighted_mean(right, balancing_weights(labels)),
+    }
 
 
 def score(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    scores = weighted_scores(logits, labels, np.ones((len(labels), 1)))
-    return {name: float(value[0]) for name, value in scores.items()} | {"log_loss": log_loss(logits, labels)}
+    values = {name: estimate.value for name, estimate in estimates(logits, labels).items()}
+    return {"auc": np.nan, **values, "log_loss": log_loss(logits, labels)}
 
 
 def predicted_shares(logits: np.ndarray) -> np.ndarray:
@@ -58,25 +66,27 @@ def relative_auc(auc: float, baseline: float) -> float | None:
 
 
 def merit(validation: dict[str, Any]) -> tuple[float, float]:
-    """The order in which validation scores are preferred: by AUC, then by loss."""
-    return validation["auc"], -validation["log_loss"]
+    """The order in which validation scores are preferred: by AUC, then by loss. Too few labels leave none."""
+    return (validation["auc"], -validation["log_loss"]) if validation else (0, 0)
 
 
-def _area(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The chance that a positive outscores a negative, a tie counting half."""
-    levels = np.unique(scores[positive])
-    # Odd bins hold the positives' scores, and even bins the gaps between them.
-    bins = np.searchsorted(levels, scores, "left") + np.searchsorted(levels, scores, "right")
-    count = 2 * len(levels) + 1
-    negatives, positives = np.split(_totals(bins + count * positive, weights, 2 * count), 2)
-    return (positives * (negatives.cumsum(0) - negatives / 2)).sum(0) / (positives.sum(0) * negatives.sum(0))
+def _auc(logits: np.ndarray, labels: np.ndarray) -> Estimate:
+    """The mean of each class against the rest. The deviations are DeLong's (1988)."""
+    # With two classes the margin ranks like the probability, and never saturates.
+    scores = logits - logits[:, ::-1] if logits.shape[1] == 2 else log_probabilities(logits)
+    present = np.unique(labels)
+    own, deviations, weights = np.zeros((3, len(labels)))
+    for label in present:
+        inside, column = labels == label, scores[:, label]
+        own[inside] = _share_below(column[inside], column[~inside])
+        others = weighted_mean(1 - _share_below(column[~inside], column[inside]), np.ones((~inside).sum()))
+        deviations[~inside] += others.deviations / len(present)
+        weights[~inside] += others.weights / len(present)
+    area = weighted_mean(own, balancing_weights(labels))
+    return Estimate(area.value, area.deviations + deviations, area.weights + weights)
 
 
-def _totals(bins: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    ones = np.ones(len(bins), weights.dtype)
-    members = sparse.csc_array((ones, bins, np.arange(len(bins) + 1)), shape=(count, len(bins)))
-    return (members @ weights).astype(np.float64)
-
-
-def _mean_of_defined(values: np.ndarray) -> np.ndarray:
-    return np.nansum(values, 0) / np.isfinite(values).sum(0)
+def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, the share of `others` that it outscores, a tie counting half."""
+    ordered = np.sort(others)
+    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (2 * len(others))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cgda.evaluation.calibration import calibration_error
-from cgda.evaluation.intervals import Bootstrap, contrast, interval
-from cgda.evaluation.metrics import METRICS, merit, relative_auc, score
+from cgda.evaluation.intervals import contrast, interval
+from cgda.evaluation.metrics import METRICS, Estimate, estimates, merit, relative_auc, score
 from cgda.experiment.claims import CLAIMS
 
 
@@ -53,14 +53,12 @@ def summarise(seeds: Sequence[Outcome], baseline_auc: float) -> dict[str, Any]:
 
 def compare(arms: dict[str, list[Outcome]], units: np.ndarray) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Each arm's figures with their intervals, and each claim whose arm and control both ran."""
-    baseline = arms["baseline"]
-    bootstrap = Bootstrap(baseline[0].labels, units, len(baseline))
-    draws = {arm: bootstrap.draws([outcome.logits for outcome in seeds]) for arm, seeds in arms.items()}
-    baseline_auc = _mean([outcome.test for outcome in baseline])["auc"]
+    found = {arm: _estimates(seeds) for arm, seeds in arms.items()}
+    baseline_auc = _mean([outcome.test for outcome in arms["baseline"]])["auc"]
     figures: dict[str, dict[str, Any]] = {
         arm: summarise(seeds, baseline_auc)
         | {
-            "intervals": {metric: interval(draws[arm][metric]) for metric in METRICS},
+            "intervals": {metric: interval(found[arm][metric], units) for metric in METRICS},
             "by_seed": [outcome.test for outcome in seeds],
             "faults": [outcome.fault for outcome in seeds if outcome.fault],
         }
@@ -68,16 +66,16 @@ def compare(arms: dict[str, list[Outcome]], units: np.ndarray) -> tuple[dict[str
     }
     claims = [
         {"step": step, "arm": arm, "control": control}
-        | {
-            metric: contrast(
-                figures[arm][metric] - figures[control][metric], draws[arm][metric] - draws[control][metric]
-            )
-            for metric in METRICS
-        }
+        | {metric: contrast(found[arm][metric], found[control][metric], units) for metric in METRICS}
         for step, arm, control in CLAIMS
         if arm in arms and control in arms
     ]
     return figures, claims
+
+
+def _estimates(seeds: Sequence[Outcome]) -> dict[str, list[Estimate]]:
+    by_seed = [estimates(outcome.logits, outcome.labels) for outcome in seeds]
+    return {metric: [seed[metric] for seed in by_seed] for metric in METRICS}
 
 
 def _mean(scores: Sequence[dict[str, float]]) -> dict[str, float]:

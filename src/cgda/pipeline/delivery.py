@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cgda.evaluation.metrics import merit
+from cgda.inference.provenance import Provenance
 from cgda.pipeline.dvc.outputs import replace_own_files
 from cgda.pipeline.dvc.stage import Stage
+from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import MODELS
 from cgda.pipeline.records import RunRecord
 from cgda.progress import console
@@ -20,11 +22,14 @@ def preferred_arms(deliver: str) -> tuple[str, ...]:
 
 
 def write_model(stage: Stage, trained: Path, folder: Path) -> None:
-    """The classifier in the folder `trained`, with the fold's detector."""
+    """The classifier in the folder `trained`, with the fold's detector and a record of its training data."""
     for name in ("model.json", "weights.safetensors"):
         shutil.copyfile(trained / name, folder / name)
     if (detector := stage.input("detector", "model")).is_dir():
         shutil.copytree(detector, folder / "detector", copy_function=shutil.copyfile)
+    roles = (Frames.load(stage.input("partition", role)) for role in ("labelled", "validation", "reference"))
+    digests, data = sorted({digest for role in roles for digest in role.table.digest}), stage.config.data
+    Provenance(classes=data.classes, exclude=data.exclude, digests=digests).save(folder)
 
 
 def deliver_early(stage: Stage, seeds: Sequence[RunRecord]) -> None:

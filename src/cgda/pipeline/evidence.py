@@ -1,18 +1,22 @@
 """Gathering what a fold's report shows from the outputs of the other stages."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from cgda.data.crops import displayable
 from cgda.data.pools import Pool
+from cgda.evaluation.predictions import Predictions
 from cgda.evaluation.samples import sample_quality
 from cgda.experiment.pools import split_training
+from cgda.inference.large_frames import displayable_in_bands
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.guidance import hard_pool, read_gamma, reference_model, sampled
-from cgda.pipeline.layout import MODELS
+from cgda.pipeline.model_results import OUTCOMES, predictions_of
 from cgda.pipeline.trials import reference_pool
-from cgda.report.evidence import Evidence, Generated, Scene
+from cgda.report.evidence import Evidence, Generated, Picture, Scene
+from cgda.report.model_pictures import model_pictures
 from cgda.storage import read_json
 from cgda.training.inference import over_pool
 
@@ -38,7 +42,6 @@ def gather(stage: Stage) -> Evidence:
             details=details,
             logits=dict(logits),
             labels=Pool.open(stage.input("crops", "test")).labels,
-            temperature=details["delivered"] and read_json(MODELS / stage.fold / "model.json")["temperature"],
             reference=reference,
             gamma=read_gamma(stage),
             features={
@@ -51,6 +54,16 @@ def gather(stage: Stage) -> Evidence:
             generated=generated,
             reconstructions=Pool.open(rebuilt) if rebuilt.is_dir() else None,
         )
+
+
+def delivered_model(stage: Stage, evidence: Evidence) -> tuple[Predictions | None, dict[str, list[Picture]]]:
+    """Its answers on the test crops, and its pictures."""
+    if not (arm := evidence.details["delivered"]):
+        return None, {}
+    test, file = Pool.open(stage.input("crops", "test")), stage.input("evaluate", OUTCOMES)
+    predictions, outcomes = predictions_of(test, evidence.logits[arm]), pd.read_parquet(file) if file.exists() else None
+    read = partial(Frames.load(stage.input("partition", "test")).read, config=stage.config)
+    return predictions, model_pictures(predictions, outcomes, read, partial(displayable_in_bands, spec=test.spec))
 
 
 def _generated(stage: Stage, hard: Pool, labelled: Pool, unseen: Pool) -> Generated | None:
@@ -68,6 +81,6 @@ def _scenes(stage: Stage, training: Pool) -> list[Scene]:
     names = frames.boxes.image.drop_duplicates().sort_values()
     chosen = names.iloc[np.unique(np.linspace(0, len(names) - 1, SCENES).astype(int))]
     return [
-        Scene(name, displayable(pixels, training.spec.window), boxes[boxes.image == name])
+        Scene(name, displayable_in_bands(pixels, training.spec), boxes[boxes.image == name])
         for name, pixels in zip(chosen, frames.read(chosen, stage.config), strict=True)
     ]

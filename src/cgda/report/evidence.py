@@ -1,17 +1,19 @@
-"""What a fold's page is made from."""
+"""What the pictures of a fold's experiment are made from."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from cgda.data.pools import Pool
+from cgda.report.wording import Details
 
 if TYPE_CHECKING:
     from cgda.evaluation.samples import Quality
 
-Details = dict[str, Any]  # a fold's details.json
+Read = Callable[[Iterable[str]], Iterator[np.ndarray]]  # from names of images to their decoded pixels
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,6 @@ class Evidence:
     details: Details
     logits: dict[str, np.ndarray]  # of the test crops, by arm, calibrated
     labels: np.ndarray  # of the test crops
-    temperature: float | None  # of the delivered model
     reference: pd.DataFrame  # `top_probability` and `error` of each reference crop
     gamma: float
     features: dict[str, np.ndarray]  # of samples of `labelled`, and of `hard`, `unlabelled` and `synthetic` if any
@@ -55,12 +56,3 @@ class Evidence:
     hard: Pool
     generated: Generated | None
     reconstructions: Pool | None  # of `hard`, in its order
-
-    @property
-    def shown_arm(self) -> str:
-        return self.details["delivered"] or "baseline"
-
-    def confusion(self, arm: str) -> np.ndarray:
-        """Counts of test crops, with a row for each actual class."""
-        size = len(self.details["classes"])
-        return np.bincount(self.labels * size + self.logits[arm].argmax(1), minlength=size**2).reshape(size, size)

@@ -1,7 +1,7 @@
-"""Every picture of a fold."""
+"""Every picture of a fold's experiment."""
 
 from cgda.report.evidence import Evidence, Picture
-from cgda.report.predictions import prediction_pictures
+from cgda.report.predictions import roc_picture
 from cgda.report.quality import quality_pictures
 from cgda.report.selection import confidence_picture, feature_pictures
 from cgda.report.sheets import scene_pictures, sheet_pictures
@@ -12,7 +12,7 @@ def draw(evidence: Evidence) -> dict[str, list[Picture]]:
     """The pictures, by their place on the page."""
     return {
         "sweeps": sweep_pictures(evidence.details),
-        "predictions": prediction_pictures(evidence),
+        "arms": [roc_picture(evidence)],
         "selection": [confidence_picture(evidence), *feature_pictures(evidence)],
         "scenes": scene_pictures(evidence.scenes),
         "sheets": sheet_pictures(evidence),

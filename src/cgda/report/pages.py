@@ -1,4 +1,4 @@
-"""The page of a fold and the page across folds. Each is one file, with no script."""
+"""The page of a fold, the page across folds and the page of `cgda evaluate`. Each is one file that fetches nothing."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cgda.evaluation.metrics import METRICS
+from cgda.evaluation.predictions import Predictions
 from cgda.experiment.claims import CLAIMS
-from cgda.report import tables, wording
-from cgda.report.evidence import Details, Evidence, Picture
+from cgda.report import glossary, sentences, tables, wording
+from cgda.report.evidence import Picture
 from cgda.report.papers import paper_tables
+from cgda.report.wording import Details, Scores
+
+Pictures = dict[str, list[Picture]]  # by their place on the page
 
 
 class Setting(NamedTuple):
@@ -20,19 +24,22 @@ class Setting(NamedTuple):
     published: str
 
 
-def fold_page(evidence: Evidence, pictures: dict[str, list[Picture]], setting: Setting) -> str:
-    details, arm = evidence.details, evidence.shown_arm
+def evaluation_page(subject: str, scores: Scores, predictions: Predictions, pictures: Pictures) -> str:
+    return _render("evaluation.html", subject=subject, scores=scores, predictions=predictions, pictures=pictures)
+
+
+def fold_page(details: Details, predictions: Predictions | None, pictures: Pictures, setting: Setting) -> str:
+    """`predictions` are the delivered model's."""
     claims = wording.claims(details)
     extents = [abs(value) for claim in claims for value in (claim["difference"], *(claim["interval"] or ()))]
     return _render(
         "fold.html",
-        [details],
-        setting,
+        **_experiment([details], setting),
         details=details,
+        scores=sentences.model_scores(details),
+        predictions=predictions,
         claims=claims,
         reach=max(extents, default=0) or 1,
-        arms=tables.arm_table(details),
-        classes=tables.class_table(details["classes"], arm, evidence.confusion(arm)),
         pictures=pictures,
     )
 
@@ -43,15 +50,18 @@ def summary_page(folds: Sequence[Details], missing: Sequence[str], setting: Sett
     steps = [(claim, [found.get(claim.step) for found in by_fold]) for claim in CLAIMS]
     return _render(
         "summary.html",
-        folds,
-        setting,
+        **_experiment(folds, setting),
         missing=missing,
         steps=[(claim, results) for claim, results in steps if any(results)],
-        arms=[tables.arms_across(folds, metric) for metric in METRICS],
     )
 
 
-def _render(template: str, folds: Sequence[Details], setting: Setting, **content: Any) -> str:
+def _experiment(folds: Sequence[Details], setting: Setting) -> dict[str, Any]:
+    papers = paper_tables(folds, setting.published)
+    return {"folds": folds, "setting": setting, "metric": wording.headline(folds[0]), "papers": papers}
+
+
+def _render(template: str, **content: Any) -> str:
     environment = Environment(
         loader=PackageLoader("cgda.report"),
         autoescape=True,
@@ -59,13 +69,7 @@ def _render(template: str, folds: Sequence[Details], setting: Setting, **content
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"say": wording, "METRICS": METRICS}
+    environment.globals |= {"say": wording, "sentences": sentences, "tables": tables, "glossary": glossary}
+    environment.globals["METRICS"] = METRICS
     environment.filters["base64"] = lambda content: b64encode(content).decode()
-    return environment.get_template(template).render(
-        folds=folds,
-        setting=setting,
-        metric=wording.headline(folds[0]),
-        papers=paper_tables(folds, setting.published),
-        pools=tables.pool_table(folds),
-        **content,
-    )
+    return environment.get_template(template).render(content)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from cgda.evaluation.metrics import relative_auc
 from cgda.report import wording
-from cgda.report.evidence import Details
 from cgda.report.tables import Cell, Table, absent, fold_names
+from cgda.report.wording import Details
 
 # Thermal Tables 3 to 5: relative AUC in percent, by fold.
 ATR_GAINS = {
@@ -47,7 +47,6 @@ TRAINED_ON = {
     "brace": "D_L + BRACE-style samples",
     "counterexample": "D_L + reference errors",
 }
-ALWAYS_RUN = {"baseline", "detector_labels"}
 # A thermal table is relative to its first arm.
 THERMAL = {
     "Thermal Table 3: the detector’s crops": ("baseline", "detector_labels", "mixmatch"),
@@ -56,23 +55,24 @@ THERMAL = {
 }
 RGB = {
     "RGB Table 1: random or hard samples": ("detector_labels", "ref_random", "ref_hard"),
-    "RGB Table 2: VAE reconstructions": ("recon_labelled", "recon_unlabelled"),
+    "RGB Table 2: reconstructions": ("recon_labelled", "recon_unlabelled"),
     "RGB Table 3: other methods, and iterations": ("detector_labels", "brace", "counterexample", "cgda", "cgda_iter2"),
 }
 
 
 class Papers(NamedTuple):
     tables: list[Table]
-    left_out: list[str]  # the titles of those for which no arm was asked
+    left_out: list[str]  # the titles of those that would compare nothing
 
 
 def paper_tables(folds: Sequence[Details], published: str) -> Papers:
     """`published` names the papers' dataset that this is, if any. Whole images have no thermal tables."""
     boxes = not folds[0]["whole_images"]
-    asked = {arm for fold in folds for arm in (*fold["arms"], *fold["skipped"])}
+    ran = {arm for fold in folds for arm in fold["arms"]}
     papers = Papers([_pools(folds, published)] if boxes else [], [])
-    for title, arms in ((THERMAL if boxes else {}) | RGB).items():
-        if asked.isdisjoint(arms[1:]) and asked.isdisjoint({arms[0]} - ALWAYS_RUN):
+    for title, every in ((THERMAL if boxes else {}) | RGB).items():
+        arms = tuple(arm for arm in every if arm in ran)
+        if len(arms) < 2 or (title in THERMAL and any(every[0] not in fold["arms"] for fold in folds)):
             papers.left_out.append(title)
         else:
             papers.tables.append((_thermal if title in THERMAL else _rgb)(title, arms, folds, published))
@@ -103,7 +103,7 @@ def _thermal(title: str, arms: tuple[str, ...], folds: Sequence[Details], publis
 
 def _rgb(title: str, arms: tuple[str, ...], folds: Sequence[Details], published: str) -> Table:
     def cell(fold: Details, arm: str) -> Cell:
-        ours, theirs = wording.score(fold["arms"][arm]["accuracy"], "accuracy"), ACCURACIES[arm].get(published)
+        ours, theirs = f"{fold['arms'][arm]['accuracy']:.2%}", ACCURACIES[arm].get(published)
         return _cell(fold, arm, ours, f"published {theirs:.2f}%" if theirs else "")
 
     return _by_arm(title, "Test accuracy.", arms, folds, cell)

@@ -1,4 +1,4 @@
-"""Figures of the test predictions: ROC curves, confusion matrices and calibration."""
+"""Charts of predictions: the confusion matrix, calibration and ROC curves."""
 
 from collections.abc import Sequence
 
@@ -9,53 +9,59 @@ from matplotlib.colors import PowerNorm
 from cgda.evaluation.calibration import calibration_error, reliability
 from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import score
-from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, chart, class_labels
+from cgda.evaluation.predictions import Predictions
+from cgda.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, chart, class_key, class_labels
 from cgda.report.evidence import Evidence, Picture
 
 NAMED_CLASSES, COUNTED_CLASSES = 20, 8  # the most for which a matrix has room for names, and for counts
+DRAWN_CLASSES = 500  # and for which a class still gets a pixel
 
 
-def prediction_pictures(evidence: Evidence) -> list[Picture]:
-    arm, labels, classes = evidence.shown_arm, evidence.labels, evidence.details["classes"]
-    compared = {
-        name: evidence.logits[name] for name in (arm, "cgda", "mixmatch", "baseline") if name in evidence.logits
-    }
-    kind = f"The positive class is {classes[1]}." if len(classes) == 2 else "The mean of each class against the rest."
-    pictures = [Picture("roc", "ROC curves", f"{kind} The key gives each AUC.", chart(_roc, compared, labels))]
-    pictures.append(_calibration(arm, evidence.logits[arm], labels, evidence.temperature))
-    for name, file in {arm: "delivered", "baseline": "baseline"}.items():
-        png = chart(_confusion, evidence.confusion(name), classes)
-        caption = "The shade is the share of the actual class’s test crops."
-        pictures.append(Picture(f"confusion_{file}", f"Confusion matrix of {name}", caption, png))
-    return pictures
+def confusion_pictures(predictions: Predictions) -> list[Picture]:
+    classes = predictions.classes
+    if len(classes) > DRAWN_CLASSES:
+        return []
+    caption = (
+        "Each row is a true class, shaded by the share of it that got each answer. Look for a dark diagonal; "
+        "a dark cell off it is a common confusion."
+    ) + (class_key(classes) if len(classes) <= NAMED_CLASSES else "")
+    png = chart(_confusion, predictions.confusion(), classes)
+    return [Picture("confusion_delivered", "What is taken for what", caption, png)]
 
 
-def _calibration(arm: str, logits: np.ndarray, labels: np.ndarray, temperature: float | None) -> Picture:
-    versions = {"calibrated": logits}
-    caption = f"Confidence and accuracy differ by {100 * calibration_error(logits, labels):.1f} points on average"
-    if temperature:
-        versions["before calibration"] = raw = logits * temperature
-        caption += (
-            f", and by {100 * calibration_error(raw, labels):.1f} before the temperature of {temperature:.2f}, "
-            "which was fitted on validation"
-        )
-    caption += ". Under the diagonal, the model is too sure. A larger marker holds more test crops."
-    return Picture("reliability", f"Calibration of {arm}", caption, chart(_reliability, versions, labels))
+def calibration_picture(predictions: Predictions) -> Picture:
+    logits, labels = predictions.logits, predictions.labels
+    caption = (
+        "Confidence is the probability that the model gives its answer. It differs from accuracy by "
+        f"{100 * calibration_error(logits, labels):.1f} points on average. Look for dots on the diagonal; under it, "
+        "the model is too sure. A larger dot holds more answers."
+    )
+    return Picture("reliability", "Can its confidence be believed?", caption, chart(_reliability, logits, labels))
+
+
+def roc_picture(evidence: Evidence) -> Picture:
+    classes, shown = evidence.details["classes"], (evidence.details["delivered"], "cgda", "mixmatch", "baseline")
+    compared = {arm: evidence.logits[arm] for arm in shown if arm in evidence.logits}
+    sought = f"“{classes[1]}”" if len(classes) == 2 else "a class, on average,"
+    caption = (
+        f"How much of {sought} each arm finds as it accepts more false alarms. Look for the curve nearest the top "
+        "left corner. The key gives the area under each, its AUC, for one seed."
+    )
+    return Picture("roc", "ROC curves", caption, chart(_roc, compared, evidence.labels))
 
 
 def _roc(axes: Axes, compared: dict[str, np.ndarray], labels: np.ndarray) -> None:
     lines = zip(compared.items(), (BLUE, ORANGE, GREEN, INK), ("-", "--", "-.", ":"), strict=False)
     for (arm, logits), colour, dashes in lines:
         axes.plot(*roc(logits, labels), dashes, color=colour, label=f"{arm} {score(logits, labels)['auc']:.3f}")
-    _unit_square(axes, "false positive rate", "true positive rate")
+    _unit_square(axes, "share of the others, taken for it", "share found")
 
 
-def _reliability(axes: Axes, versions: dict[str, np.ndarray], labels: np.ndarray) -> None:
-    for (name, logits), colour, line in zip(versions.items(), (BLUE, ORANGE), ("o-", "s--"), strict=False):
-        bins, layer = reliability(logits, labels), 3 if colour == BLUE else 2
-        places, areas = (bins["confidence"], bins["accuracy"]), 200 * np.divide(bins["count"], len(labels))
-        axes.plot(*places, line, ms=3, color=colour, label=name, zorder=layer)
-        axes.scatter(*places, areas, colour, marker=line[0], zorder=layer, clip_on=False)
+def _reliability(axes: Axes, logits: np.ndarray, labels: np.ndarray) -> None:
+    bins = reliability(logits, labels)
+    places = bins["confidence"], bins["accuracy"]
+    axes.plot(*places, "o-", ms=3, color=BLUE)
+    axes.scatter(*places, 300 * np.divide(bins["count"], len(labels)), BLUE, clip_on=False)
     _unit_square(axes, "confidence", "accuracy")
 
 
@@ -69,7 +75,7 @@ def _confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> None:
     edges = (0.5, size + 0.5, size + 0.5, 0.5)
     shading = PowerNorm(1 if size <= COUNTED_CLASSES else 0.5, 0, 1)  # among many classes, each error is rare
     image = axes.imshow(shares, cmap="Blues", norm=shading, extent=edges, interpolation="nearest")
-    axes.set(xlabel="predicted class", ylabel="actual class")
+    axes.set(xlabel="predicted class", ylabel="true class")
     if size <= NAMED_CLASSES:
         numbers, names, font = range(1, size + 1), class_labels(classes), 9 if size <= COUNTED_CLASSES else 7
         axes.set_xticks(numbers, names if size == 2 else map(str, numbers), size=font)

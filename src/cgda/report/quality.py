@@ -22,18 +22,19 @@ def quality_pictures(quality: Quality) -> list[Picture]:
     resemblance = (
         f"The median distance to the nearest hard crop is {number(numbers['unguided_distance_to_hard'], '.1f')} grey "
         f"levels before fine-tuning and {number(numbers['distance_to_hard'], '.1f')} after. From one hard crop to "
-        f"the next it is {number(numbers['distance_within_hard'], '.1f')}. Blur also shortens these distances."
+        f"the next it is {number(numbers['distance_within_hard'], '.1f')}. Look for the solid line moving towards "
+        "the dotted one. Blur also shortens these distances."
     )
     blobs = (
         f"After fine-tuning, the images have {number(numbers['sharpness_ratio'], '.0%')} of the hard crops’ sharpness "
-        f"and {number(numbers['diversity_ratio'], '.0%')} of their diversity. Blobs lie to the left of the real "
-        "crops, noise to the right, and a collapsed generator at the bottom."
+        f"and {number(numbers['diversity_ratio'], '.0%')} of their diversity. Look for circles among the crosses. "
+        "Blobs lie to their left, noise to their right, and a generator that repeats one image at the bottom."
     )
     copies = (
         f"{number(numbers['copied_share'], '.1%')} of {len(quality.sharpness['guided'])} synthetic images count as "
         f"copies: their nearest training image, or its mirror image, is under {COPY:.2f} times as far as the median of "
         f"the next {NEIGHBOURS - 1}. For real crops that the generator never saw, the share is "
-        f"{number(numbers['unseen_copied_share'], '.1%')}."
+        f"{number(numbers['unseen_copied_share'], '.1%')}. Look for the solid line staying at zero in the grey band."
     )
     return [
         Picture("samples_resemblance", "Do they resemble the hard set?", resemblance, chart(_resemblance, quality)),

@@ -16,7 +16,7 @@ from cgda.report.evidence import Evidence, Picture
 Places = dict[str, np.ndarray]
 CLASS_MARKS = ((SKY, "o"), (INK, "^"), (PURPLE, "D"), (BLUE, "s"))
 POOL_MARKS = {
-    "unlabelled": (GREEN, "+", "unlabelled, D_U"),
+    "unlabelled": (GREEN, "+", "unlabelled"),
     "synthetic": (ORANGE, "v", "synthetic"),
     "hard": (RED, "x", "hard"),
 }
@@ -27,7 +27,8 @@ def confidence_picture(evidence: Evidence) -> Picture:
     errors = int(reference.error.sum())
     caption = (
         f"The hard set holds {len(evidence.hard):,} of {len(reference):,} reference crops: {errors:,} misclassified, "
-        f"and {len(evidence.hard) - errors:,} right but with a confidence under γ = {wording.number(gamma, '.6g')}."
+        f"and {len(evidence.hard) - errors:,} right but with a confidence under γ = {wording.number(gamma, '.6g')}. "
+        "Look for the misclassified ones to the left of the others: then low confidence marks what is hard."
     )
     return Picture("confidence", "The reference model’s confidence", caption, chart(_confidence, reference, gamma))
 
@@ -35,11 +36,17 @@ def confidence_picture(evidence: Evidence) -> Picture:
 def feature_pictures(evidence: Evidence) -> list[Picture]:
     places, labels, classes = embed(evidence.features), evidence.feature_labels, evidence.details["classes"]
     sizes = ", ".join(f"{len(each):,} {name}" for name, each in places.items())
-    first = "The reference model’s features, as in the thermal paper’s Figure 1. D_L is coloured by class."
-    second = f"The same map, of a sample: {sizes}. Only nearness means anything."
+    first = (
+        "A t-SNE map, as in the thermal paper’s Figure 1: crops that look alike to the reference model lie close. "
+        "Look for classes that keep apart, with the hard crops where they meet."
+    )
+    second = (
+        f"The same map, of a sample: {sizes}. Look for other marks among the labelled ones; "
+        "a cloud of its own is unlike anything labelled."
+    )
     return [
-        Picture("tsne_a", "t-SNE (a): labelled and hard crops", first, chart(_classes, places, labels, classes)),
-        Picture("tsne_b", "t-SNE (b): with the unlabelled pools", second, chart(_pools, places)),
+        Picture("tsne_a", "A map of labelled and hard crops", first, chart(_classes, places, labels, classes)),
+        Picture("tsne_b", "The map with every pool", second, chart(_pools, places)),
     ]
 
 
@@ -62,7 +69,7 @@ def _confidence(axes: Axes, reference: pd.DataFrame, gamma: float) -> None:
     axes.axvline(
         gamma if gamma >= 0 else np.nan, color=INK, ls="--", label=f"γ = {wording.number(gamma, '.4g')}{beyond}"
     )
-    axes.set(xlabel="top-class probability", ylabel="reference crops")
+    axes.set(xlabel="confidence", ylabel="reference crops")
     if right.max() > 50:  # a saturated model's last bar would flatten the others
         axes.set(yscale="log", ylim=(0.7, None), ylabel="reference crops, log scale")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -71,7 +78,7 @@ def _confidence(axes: Axes, reference: pd.DataFrame, gamma: float) -> None:
 
 def _classes(axes: Axes, places: Places, labels: np.ndarray, classes: Sequence[str]) -> None:
     if len(classes) > len(CLASS_MARKS):
-        _scatter(axes, places["labelled"], s=12, c=labels, cmap="cividis", label=f"D_L, {len(classes):,} classes")
+        _scatter(axes, places["labelled"], s=12, c=labels, cmap="cividis", label=f"labelled, {len(classes):,} classes")
     else:
         for label, (name, (colour, marker)) in enumerate(zip(class_labels(classes), CLASS_MARKS, strict=False)):
             _scatter(axes, places["labelled"][labels == label], s=12, color=colour, marker=marker, label=name)
@@ -79,7 +86,7 @@ def _classes(axes: Axes, places: Places, labels: np.ndarray, classes: Sequence[s
 
 
 def _pools(axes: Axes, places: Places) -> None:
-    _scatter(axes, places["labelled"], s=12, color=GREY, alpha=0.6, linewidths=0, label="labelled, D_L")
+    _scatter(axes, places["labelled"], s=12, color=GREY, alpha=0.6, linewidths=0, label="labelled")
     _overlay(axes, places, tuple(POOL_MARKS))
 
 

@@ -4,12 +4,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from cgda.data.dataset import CORNERS
-from cgda.report.drawing import ORANGE, SKY, as_png
+from cgda.report.drawing import FRAME_SIDE, ORANGE, SKY, as_png, fitted, resized
 from cgda.report.evidence import Evidence, Picture, Scene
 
 COLUMNS, TILE, GAP = 8, 96, 6
 SHEET = 4 * COLUMNS
-FRAME_SIDE, WEAK_BOXES = 640, 20
+WEAK_BOXES = 20
 
 
 def scene_pictures(scenes: list[Scene]) -> list[Picture]:
@@ -19,23 +19,29 @@ def scene_pictures(scenes: list[Scene]) -> list[Picture]:
 def sheet_pictures(evidence: Evidence) -> list[Picture]:
     hard, generated, pictures = evidence.hard, evidence.generated, []
     if hard:
-        caption = f"{min(len(hard), SHEET)} of the {len(hard):,} real crops that guide the generator."
+        caption = (
+            f"{min(len(hard), SHEET)} of the {len(hard):,} real crops that guide the generator. "
+            "Look for what they share: that is where more labels would help."
+        )
         pictures.append(Picture("sheet_hard", "Hard crops", caption, sheet(hard.sample(SHEET).images())))
     if generated:
         after, before = (sheet(pool[:SHEET].images()) for pool in (generated.guided, generated.unguided))
-        pictures.append(Picture("sheet_guided", "Synthetic, after fine-tuning", "The first ones drawn.", after))
-        pictures.append(Picture("sheet_unguided", "Synthetic, before fine-tuning", "From the same noise.", before))
+        caption = "The first ones drawn. Look for objects like the hard crops; blobs teach nothing."
+        pictures.append(Picture("sheet_guided", "Synthetic, after fine-tuning", caption, after))
+        caption = "From the same random numbers. Look for a change: without one, the hard crops guided nothing."
+        pictures.append(Picture("sheet_unguided", "Synthetic, before fine-tuning", caption, before))
         found = generated.quality.neighbours["guided"]
         worst = np.argsort(found.copy_ratios, kind="stable")[: SHEET // 2]
         png = sheet(paired(generated.guided.images(worst), generated.seen.images(found.positions[worst, 0])))
         caption = (
-            "The synthetic images most like copies, each above its nearest real image, which may face the other way."
+            "The synthetic images most like copies, each above its nearest real image, which may face the other way. "
+            "Look for twins: a copy adds nothing new."
         )
         pictures.append(Picture("sheet_nearest", "Nearest real images", caption, png))
     if evidence.reconstructions:
         png = sheet(paired(hard.sample(SHEET // 2).images(), evidence.reconstructions.sample(SHEET // 2).images()))
-        caption = "Each hard crop above its reconstruction."
-        pictures.append(Picture("sheet_reconstructions", "VAE reconstructions", caption, png))
+        caption = "Each hard crop above the generator’s redrawing of it. Look for whether its class still shows."
+        pictures.append(Picture("sheet_reconstructions", "Reconstructions", caption, png))
     return pictures
 
 
@@ -47,24 +53,17 @@ def paired(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
 
 
 def sheet(crops: np.ndarray) -> bytes:
-    """N×C×H×W crops in rows, unsmoothed so that blur is the generator's own."""
+    """N×C×H×W crops in rows."""
     step, rows = TILE + GAP, -(-len(crops) // COLUMNS)
     page = Image.new("RGB", (COLUMNS * step - GAP, rows * step - GAP), "white")
     for place, crop in enumerate(crops):
-        tile = _resized(crop.transpose(1, 2, 0), (TILE, TILE))
+        tile = resized(crop.transpose(1, 2, 0), (TILE, TILE))
         page.paste(tile, (place % COLUMNS * step, place // COLUMNS * step))
     return as_png(page)
 
 
-def _resized(pixels: np.ndarray, size: tuple[int, int]) -> Image.Image:
-    image = Image.fromarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
-    return image.resize(size, Image.Resampling.NEAREST if size[0] >= image.width else Image.Resampling.LANCZOS)
-
-
 def _scene(name: str, scene: Scene) -> Picture:
-    height, width = scene.pixels.shape[:2]
-    scale, boxes = FRAME_SIDE / max(height, width), scene.boxes
-    image = _resized(scene.pixels, (max(1, round(width * scale)), max(1, round(height * scale))))
+    (image, scale), boxes = fitted(scene.pixels, FRAME_SIDE), scene.boxes
     truth, strong = (boxes[boxes.source == source] for source in ("ground_truth", "strong"))
     weak = boxes[boxes.source.isin(["u_low", "u_high"])]
     pen = ImageDraw.Draw(image)

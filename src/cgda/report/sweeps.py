@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from cgda.evaluation.metrics import merit
 from cgda.report import wording
 from cgda.report.drawing import BLUE, GREY, INK, ORANGE, RED, chart
-from cgda.report.evidence import Details, Picture
+from cgda.report.evidence import Picture
+from cgda.report.wording import Details
 
 Point = dict[str, Any]
 SYMBOLS = {"k": "K", "gamma": "γ", "beta": "β"}
@@ -22,10 +23,11 @@ def sweep_pictures(details: Details) -> list[Picture]:
             if best := preferred(curve):
                 caption = (
                     f"Validation AUC prefers {symbol} = {_setting(best)}, where the test "
-                    f"{wording.METRIC_NAMES[metric]} is {wording.score(best[metric], metric)}."
+                    f"{wording.METRIC_NAMES[metric]} is {wording.score(best[metric], metric)}. "
+                    "Look for a steady trend in both curves; a lone peak is often luck."
                 )
             png = chart(_curve, curve, sweep, metric, details["arms"]["baseline"][metric])
-            pictures.append(Picture(f"sweep_{sweep}_{arm}", f"{symbol} for {arm}", caption, png))
+            pictures.append(Picture(f"sweep_{sweep}_{arm}", f"{symbol} ({MEANINGS[sweep]}) for {arm}", caption, png))
     return pictures
 
 
@@ -57,7 +59,7 @@ def _curve(axes: Axes, curve: list[Point], sweep: str, metric: str, baseline: fl
         axes.plot(place, validation[place], "o", ms=13, mfc="none", color=INK, label="validation’s choice")
     if faulty := [place for place, point in enumerate(curve) if point["faults"]]:
         axes.plot(faulty, [test[place] for place in faulty], "x", ms=11, color=RED, label="collapsed or diverged")
-    labels = [_setting(point).replace(" ", "\n") for point in curve]
+    labels = [_setting(point).replace(" ", "\n") + ("\n(own)" if point.get("own") else "") for point in curve]
     axes.set_xticks(range(len(curve)), labels, rotation=45 if len(curve) > 6 else 0)
     axes.set(xlabel=f"{SYMBOLS[sweep]}, {MEANINGS[sweep]}", ylabel="AUC" if metric == "auc" else "accuracy, %")
     axes.margins(0.08, 0.12)

@@ -1,4 +1,4 @@
-"""Tables of our figures: every arm, the pools and the classes."""
+"""Tables of our figures: the classes, every arm and the pools."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -7,20 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from cgda.evaluation.metrics import METRICS
+from cgda.evaluation.predictions import Predictions
 from cgda.report import wording
-from cgda.report.evidence import Details
+from cgda.report.glossary import arm_meaning
+from cgda.report.wording import Details, Scores
 
+CONFUSIONS = 8
 POOLS = {
     "ground_truth": "Ground truth",
     "strong": "Strong detections",
-    "u_low": "Weak detections of low confidence, U_low",
-    "u_high": "Weak detections of low overlap, U_high",
+    "u_low": "Weak detections: the detector was unsure",
+    "u_high": "Weak detections: on no labelled box",
     "unlabelled": "Unlabelled images",
     "validation": "Validation",
     "reference": "Reference",
-    "hard": "… of which hard, D_REF^LOW",
+    "hard": "… of which hard",
     "errors": "… of which misclassified",
-    "synthetic": "Synthetic, K",
+    "synthetic": "Synthetic",
     "test": "Test",
 }
 
@@ -41,15 +44,18 @@ def absent(details: Details, arm: str) -> Cell:
     return Cell("skipped" if arm in details["skipped"] else "not run")
 
 
+def arm_meanings(folds: Sequence[Details]) -> dict[str, str]:
+    return {arm: arm_meaning(arm, each["params"]) for fold in folds for arm, each in fold["arms"].items()}
+
+
 def arm_table(details: Details) -> Table:
     rows = [
         [
             Cell(arm, _standing(details, arm)),
-            *(Cell(wording.score(scores[m], m), wording.score_range(scores["intervals"][m], m)) for m in METRICS),
+            *(with_interval(scores, metric) for metric in METRICS),
             Cell(wording.relative(scores["relative_auc"])),
-            Cell(wording.score(scores["validation_auc"], "auc")),
+            Cell(wording.score(scores.get("validation_auc"), "auc")),
             Cell(wording.number(100 * scores["calibration_error"], ".1f")),
-            Cell(f"{scores['params']['backbone']}", wording.counted(scores["params"]["steps"], "step")),
         ]
         for arm, scores in details["arms"].items()
     ]
@@ -58,7 +64,7 @@ def arm_table(details: Details) -> Table:
         "Test scores, as means over seeds with 95% intervals. Relative AUC is a ratio: AUC over the baseline’s, less "
         "one. Calibration error is the mean gap between confidence and accuracy, in points."
     )
-    return Table("Every arm", note, [*head, "Network"], rows)
+    return Table("Every arm’s scores", note, head, rows)
 
 
 def arms_across(folds: Sequence[Details], metric: str) -> Table:
@@ -85,17 +91,53 @@ def pool_table(folds: Sequence[Details]) -> Table:
     return Table("Pool sizes", "Crops in each pool that has any.", ["Pool", *fold_names(folds)], rows)
 
 
-def class_table(classes: Sequence[str], arm: str, confusion: np.ndarray) -> Table:
-    def share(hits: int, total: int) -> Cell:
-        return Cell(wording.number(hits / total if total else None, ".1%"))
-
-    counts = zip(classes, confusion.diagonal(), confusion.sum(1), confusion.sum(0), strict=True)
+def class_table(scores: Scores) -> Table:
+    """The weakest first."""
     rows = [
-        [Cell(f"{number}: {name}"), Cell(f"{actual:,}"), share(hits, actual), share(hits, predicted)]
-        for number, (name, hits, actual, predicted) in enumerate(counts, 1)
+        [
+            Cell(name, "one object only: means little" if name in scores["single_objects"] else ""),
+            Cell(f"{each['count']:,}"),
+            *(with_interval(each, metric) for metric in ("recall", "precision")),
+        ]
+        for name, each in sorted(scores["classes"].items(), key=lambda row: (not row[1]["count"], row[1]["recall"]))
     ]
-    note = "The figures number the classes in this order."
-    return Table(f"Each class, under {arm}", note, ["Class", "Test crops", "Recall", "Precision"], rows)
+    noun = wording.item(scores)
+    note = (
+        f"The weakest first, with 95% intervals. Recall is the share of a class’s {noun}s that the model names "
+        "rightly. Precision is how often it is right when it gives that name."
+    )
+    return Table("Each class", note, ["Class", f"{noun.capitalize()}s", "Recall", "Precision"], rows)
+
+
+def confusion_table(predictions: Predictions) -> Table:
+    counts, names = predictions.confusion(), predictions.classes
+    errors = counts - np.diag(counts.diagonal())
+    commonest = np.argsort(-errors, None, kind="stable")[: min(CONFUSIONS, np.count_nonzero(errors))]
+    rows = [
+        [Cell(names[true]), Cell(names[given]), Cell(f"{errors[true, given]:,} of {counts[true].sum():,}")]
+        for true, given in zip(*np.unravel_index(commonest, errors.shape), strict=True)
+    ]
+    note = "Look for pairs that need more labels, or that should be one class."
+    return Table("The commonest confusions", note, ["True class", "Taken for", "Times"], rows)
+
+
+def detection_table(detection: Scores) -> Table:
+    def row(name: str, each: Scores, average_precision: float | None) -> list[Cell]:
+        shares = (with_interval(each, metric) for metric in ("detector_recall", "recall", "precision"))
+        return [Cell(name), Cell(f"{each['objects']:,}"), *shares, Cell(wording.number(average_precision, ".3f"))]
+
+    present = {name: each for name, each in detection["classes"].items() if each["objects"] or each["false_alarms"]}
+    rows = [row("All classes", detection, detection["map50"])]
+    rows += [row(name, each, each["ap50"]) for name, each in present.items()]
+    note = (
+        "A box counts if it and the labelled one share half of their joint area. Detector’s recall is the share of "
+        "objects that get a box; recall, that also get the right name. Precision is the share of boxes that are right. "
+        f"These count boxes from a confidence of {detection['confidence']:g}, as cgda predict does. AP50, from 0 to 1, "
+        "averages precision over every level of recall; its mean over classes is mAP50."
+    )
+    return Table(
+        "Scores from frames", note, ["Class", "Objects", "Detector’s recall", "Recall", "Precision", "AP50"], rows
+    )
 
 
 def fold_names(folds: Sequence[Details]) -> list[str]:
@@ -104,3 +146,7 @@ def fold_names(folds: Sequence[Details]) -> list[str]:
 
 def _standing(details: Details, arm: str) -> str:
     return ", ".join(["delivered"] * (arm == details["delivered"]) + wording.faults(details["arms"][arm]))
+
+
+def with_interval(scores: Scores, metric: str) -> Cell:
+    return Cell(wording.score(scores[metric], metric), wording.score_range(scores["intervals"][metric], metric))

@@ -1,13 +1,20 @@
 """Numbers and verdicts in words. A difference is in points (hundredths), and only a ratio or a share has a % sign."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cgda.report.evidence import Details
+Details = dict[str, Any]  # a fold's details.json
+Scores = dict[str, Any]  # one model's, as `cgda evaluate --json` prints them
 
 METRIC_NAMES = {"auc": "AUC", "accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}
-VERDICTS = {"helped": "Helped", "hurt": "Hurt", "unclear": "Can’t be told from its control"}
+VERDICTS = {
+    "helped": "Helped",
+    "hurt": "Hurt",
+    "unclear": "Can’t be told from its control",
+    None: "Differences, with no verdict",
+}
+MORE_SEEDS = "For a verdict, set train.seeds to [0, 1, 2] in params.yaml and run again."
 UNDEFINED = "n/a"
 
 
@@ -20,20 +27,20 @@ def number(value: float | None, spec: str) -> str:
     return UNDEFINED if value is None else format(value, spec).replace("-", "−")
 
 
-def score(value: float, metric: str) -> str:
-    return number(value, ".3f" if metric == "auc" else ".2%")
+def score(value: float | None, metric: str = "accuracy") -> str:
+    return number(value, ".3f" if metric == "auc" else ".1%")
 
 
-def score_range(bounds: Sequence[float] | None, metric: str) -> str:
-    return " to ".join(score(bound, metric) for bound in bounds) if bounds else "no interval"
+def score_range(bounds: Sequence[float] | None, metric: str = "accuracy") -> str:
+    return " to ".join(score(bound, metric) for bound in bounds or ())
 
 
 def points(difference: float) -> str:
-    return number(100 * difference, "+.2f")
+    return number(100 * difference, "+.1f")
 
 
 def points_range(bounds: Sequence[float] | None) -> str:
-    return " to ".join(map(points, bounds)) if bounds else "no interval"
+    return " to ".join(map(points, bounds or ()))
 
 
 def relative(percent: float | None) -> str:
@@ -42,6 +49,23 @@ def relative(percent: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """As in a sentence: “a”, “b” and 7 more."""
+    quoted = [f"“{shortened(name, 40)}”" for name in names]
+    if len(quoted) > most:
+        quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
+
+
+def shortened(name: str, longest: int) -> str:
+    return name if len(name) <= longest else name[: longest - 1] + "…"
+
+
+def item(scores: Scores | Details) -> str:
+    """What one answer is about."""
+    return "image" if scores["whole_images"] else "object"
 
 
 def claims(details: Details) -> list[dict[str, Any]]:
@@ -59,14 +83,17 @@ def tally(details: Details) -> str:
     verdicts = Counter(claim["verdict"] for claim in claims(details))
     if not verdicts:
         return "No step was compared with its control: add arms in params.yaml."
+    if verdicts[None] == verdicts.total():
+        return f"One seed cannot tell a gain from luck, so these are only differences. {MORE_SEEDS}"
     return (
         f"Of {counted(verdicts.total(), 'step')} compared with a control, {verdicts['helped'] or 'none'} helped, "
         f"{verdicts['hurt'] or 'none'} hurt and {verdicts['unclear'] or 'none'} can’t be told from the control."
+        + (f" {verdicts[None]} had one seed, and no verdict." if verdicts[None] else "")
     )
 
 
 def seed_count(details: Details) -> int:
-    return len(details["arms"]["baseline"]["by_seed"])
+    return max(len(arm["by_seed"]) for arm in details["arms"].values())
 
 
 def incidents(details: Details) -> list[str]:

@@ -11,8 +11,10 @@ from cgda.data.pools import Pool
 from cgda.data.tables import write_csv
 from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import METRICS, relative_auc
+from cgda.evaluation.predictions import Predictions
 from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare, summarise
 from cgda.experiment.arms import ARMS
+from cgda.pipeline import model_results
 from cgda.pipeline.delivery import preferred_arms, write_model
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
@@ -36,52 +38,55 @@ def evaluate(stage: Stage) -> None:
     for outcome, record in records.items():
         groups[record.name].append(outcome)
     facts = {name: records[seeds[0]].params for name, seeds in groups.items()}
-
-    arms = {name: seeds for name, seeds in groups.items() if not facts[name]["sweep"]}
-    if stage.config.sweeps.choose:
-        points = {name: seeds for name, seeds in groups.items() if facts[name]["arm"] == "cgda"}
-        if chosen := best_on_validation(points):
-            arms["cgda"] = points[chosen]
-    arms = {name: arms[name] for name in sorted(arms, key=_place)}
+    arms = _arms(groups, facts, stage.config.sweeps.choose)
     figures, claims = compare(arms, test.index.unit.to_numpy())
     baseline = figures["baseline"]["auc"]
 
     delivered = _delivered_arm(arms, stage.config.deliver)
     model = best_seed(arms[delivered]) if delivered else None
-    _deliver(stage, records[model] if model else None)
-    shown = model or arms["baseline"][0]
+    folder, reports = _deliver(stage, records[model] if model else None), stage.staged(REPORTS / stage.fold)
+    shown = model_results.predictions_of(test, (model or arms["baseline"][0]).logits)
 
     selection = read_json(stage.input("hard_set") / "selection.json")
     guided = records[arms["cgda"][0]].params if "cgda" in arms else {"gamma": selection["gamma"], "k": 0}
-    head = {"delivered": delivered, "gamma": guided["gamma"], "k": guided["k"]}
-    tail = {"pools": _pool_sizes(stage, selection, guided["k"]), "skipped": _skipped(stage)}
+    pools = _pool_sizes(stage, selection, guided["k"])
     details = {
         "fold": stage.fold,
-        **head,
-        "delivered_model": model and {"seed": records[model].seed, **model.test},
+        "delivered": delivered,
+        "delivered_model": model and model_results.description(records[model], pools) | model.test,
+        "model": model and model_results.classifier_scores(stage, shown),
+        "detection": model and model_results.detection_scores(stage, folder, test.index),
+        "gamma": guided["gamma"],
+        "k": guided["k"],
         "classes": test.spec.classes,
-        "whole_images": Frames.load(stage.input("partition") / "test").whole_images,
-        "test_units": test.index.unit.nunique(),
+        "whole_images": Frames.load(stage.input("partition", "test")).whole_images,
         "arms": {arm: figures[arm] | {"params": records[seeds[0]].params} for arm, seeds in arms.items()},
         "claims": claims,
         "sweeps": _sweeps(groups, facts, baseline),
         "runs": {r.key: o.test | {"relative_auc": relative_auc(o.test["auc"], baseline)} for o, r in records.items()},
-        **tail,
+        "pools": pools,
+        "skipped": _skipped(stage),
     }
-    reports = stage.staged(REPORTS / stage.fold)
-    scores = {"model": model and {name: model.test[name] for name in METRICS}}
-    by_arm = {arm: {name: each[name] for name in SHOWN} for arm, each in figures.items()}
-    write_json(reports / "metrics.json", scores | head | {"arms": by_arm} | tail)
-    write_json(reports / "scores.json", scores | {"auc": {arm: each["auc"] for arm, each in figures.items()}})
-    write_json(reports / "details.json", details)
+    _write_scores(reports, details)
     write_json(stage.out / "details.json", details)
     logits = {arm: (model if model and arm == delivered else seeds[0]).logits for arm, seeds in arms.items()}
     np.savez(stage.out / "test_logits.npz", **logits)  # type: ignore[arg-type]
-    _write_plots(reports / "plots", figures, shown, test.spec.classes)
+    model_results.write_predictions(shown if model else shown[:0], reports / "predictions.csv")
+    _write_plots(reports / "plots", figures, shown)
 
 
 def _classifier_records(stage: Stage) -> list[RunRecord]:
-    return [record for folder in stage.declared.deps for record in read_records(folder) if record.validation]
+    found = (record for folder in stage.declared.deps for record in read_records(folder))
+    return [record for record in found if "arm" in record.params]
+
+
+def _arms(groups: dict[str, list[Outcome]], facts: dict[str, Any], choose: bool) -> dict[str, list[Outcome]]:
+    """With `choose`, the sweeps' best point on validation stands for cgda."""
+    arms = {name: seeds for name, seeds in groups.items() if not facts[name]["sweep"]}
+    points = {name: seeds for name, seeds in groups.items() if facts[name]["arm"] == "cgda"}
+    if choose and (chosen := best_on_validation(points)):
+        arms["cgda"] = points[chosen]
+    return {name: arms[name] for name in sorted(arms, key=_place)}
 
 
 def _test(stage: Stage, record: RunRecord) -> Outcome:
@@ -100,12 +105,13 @@ def _delivered_arm(arms: dict[str, list[Outcome]], deliver: str) -> str | None:
     return sound[0] if sound else best_on_validation(arms) if deliver == "auto" else None
 
 
-def _deliver(stage: Stage, record: RunRecord | None) -> None:
+def _deliver(stage: Stage, record: RunRecord | None) -> Path:
     folder, named = stage.staged(MODELS / stage.fold), stage.config.deliver
     if record:
         write_model(stage, stage.input(record.stage) / record.folder, folder)
     else:
         write_text(folder / "NOT_DELIVERED.txt", NOTHING_SOUND if named == "auto" else NOT_SOUND.format(named))
+    return folder
 
 
 def _pool_sizes(stage: Stage, selection: dict[str, Any], k: int) -> dict[str, int]:
@@ -139,14 +145,31 @@ def _sweeps(groups: dict[str, list[Outcome]], facts: dict[str, Any], baseline: f
     return sweeps
 
 
-def _write_plots(folder: Path, figures: dict[str, Any], shown: Outcome, classes: tuple[str, ...]) -> None:
+def _write_scores(folder: Path, details: dict[str, Any]) -> None:
+    """From the fullest file to the shortest, which DVC's tables show."""
+    model, arms = details["model"], details["arms"]
+    headline = {"model": model and {name: model[name] for name in METRICS}}
+    metrics = {
+        **headline,
+        "intervals": model and model["intervals"],
+        "leaks": model and {key: model[key] for key in ("count", "leaked", "clean", "single_objects")},
+        **{key: details[key] for key in ("detection", "delivered", "gamma", "k")},
+        "arms": {arm: {name: each.get(name) for name in SHOWN} for arm, each in arms.items()},
+        **{key: details[key] for key in ("pools", "skipped")},
+    }
+    write_json(folder / "details.json", details)
+    write_json(folder / "metrics.json", metrics)
+    write_json(folder / "scores.json", headline | {"auc": {arm: each["auc"] for arm, each in arms.items()}})
+
+
+def _write_plots(folder: Path, figures: dict[str, Any], shown: Predictions) -> None:
     """The tables behind `dvc plots`."""
     folder.mkdir()
     write_csv(
         pd.DataFrame({"arm": list(figures), "auc": [arm["auc"] for arm in figures.values()]}), folder / "arms.csv"
     )
-    names = np.array(classes)
-    confusion = pd.DataFrame({"actual": names[shown.labels], "predicted": names[shown.logits.argmax(1)]})
+    names = np.array(shown.classes)
+    confusion = pd.DataFrame({"actual": names[shown.labels], "predicted": names[shown.predicted]})
     write_csv(confusion, folder / "confusion.csv")
     false, true = roc(shown.logits, shown.labels)
     write_csv(pd.DataFrame({"false_positive_rate": false, "true_positive_rate": true}), folder / "roc.csv")
