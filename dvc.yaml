@@ -33,7 +33,7 @@ stages:
       cmd: python -P -m cgda stage partition ${key}
       deps: [work/plan/partition.json, work/dataset]
       meta: {params: [folds, split]}
-      outs: [&roles "work/partition/${key}"]
+      outs: [&roles "work/partition/${key}", {"roles/${key}.csv": {cache: false, persist: true}}]
 
   detector:  # Fit the detector on the labelled training frames
     foreach: ${folds}
@@ -68,8 +68,8 @@ stages:
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage recommended ${key}
-      deps: [work/plan/recommended.json, *own_training, *own_validation, *own_reference, *detector]
-      meta: {params: [device, recommended, losses, train.seeds]}
+      deps: [work/plan/recommended.json, *own_training, *own_validation, *own_reference, *detector, *roles]
+      meta: {params: [device, recommended, losses, train.seeds, data.classes, data.exclude]}
       outs: [&recommended "work/recommended/${key}", &comes_first "work/order/${key}"]  # which never changes
 
   # Algorithm 1
@@ -207,9 +207,9 @@ stages:
       deps: [work/plan/evaluate.json, *recommended, *own_test, *supervised, *controls, *hard_set, *semi_supervised,
              *iterations, *selections, *reconstructions, *conditional, *sweep_k, *sweep_gamma, *sweep_beta, *detector,
              *roles, *training, *validation, *reference, *test]
-      meta: {params: [device, arms, deliver, sweeps.choose]}
+      meta: {params: [device, arms, deliver, sweeps.choose, data.classes, data.exclude]}
       outs: [&evaluate "work/evaluate/${key}", {&model "models/${key}": {persist: true}},
-             "reports/${key}/metrics.json", "reports/${key}/details.json"]
+             "reports/${key}/metrics.json", "reports/${key}/details.json", "reports/${key}/predictions.csv"]
       metrics: ["reports/${key}/scores.json"]
       plots:
         - reports/${key}/plots/arms.csv: {template: bar_horizontal, x: auc, y: arm}

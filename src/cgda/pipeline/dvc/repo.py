@@ -1,14 +1,20 @@
 """DVC's reproduction without its chatter, and its link to git."""
 
+import json
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
-from yaml import YAMLError
+import yaml
 
 from cgda.errors import CgdaError
 from cgda.pipeline.dvc.declarations import LOCK, PIPELINE, read_yaml
+from cgda.storage import write_text
 
 
 def reproduce(target: str) -> None:
@@ -22,7 +28,7 @@ def reproduce(target: str) -> None:
     # dvc.yaml says `python`, which must be this one even where its environment is not activated.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
     try:
-        with Repo() as repo:
+        with Repo() as repo, patch("dvc.dvcfile.modify_yaml", _modify_lock):
             repo.reproduce([target])
     except DvcException as error:
         cause = error.__cause__ or error
@@ -54,6 +60,18 @@ def link_to_git(workspace: Path, create: bool = False) -> None:
             local["core"]["no_scm"] = True
 
 
+@contextmanager
+def _modify_lock(path: str, fs: Any) -> Iterator[dict[str, Any]]:
+    """DVC rewrites dvc.lock after every stage through a slow library that keeps comments, of which it has none.
+
+    That took longer than most stages do.
+    """
+    lock = read_yaml(Path(path)) if Path(path).exists() else {}
+    yield lock
+    plain = json.loads(json.dumps(lock, default=str))  # DVC's entries are of its own types
+    write_text(Path(path), yaml.dump(plain, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True))
+
+
 def _drop_torn_state() -> None:
     """DVC rewrites these in place, so a kill or a full disk can cut them short. Its run cache rebuilds the lock."""
     from dvc.schema import COMPILED_LOCKFILE_SCHEMA
@@ -63,5 +81,5 @@ def _drop_torn_state() -> None:
         try:
             if path.exists():
                 check(read_yaml(path))
-        except (YAMLError, Invalid, TypeError):
+        except (yaml.YAMLError, Invalid, TypeError):
             path.unlink()
