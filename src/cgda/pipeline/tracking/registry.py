@@ -16,12 +16,13 @@ from cgda.inference import probability_columns
 from cgda.pipeline.dvc.outputs import files_in, own_files
 from cgda.pipeline.tracking.database import home
 from cgda.pipeline.tracking.store import Store
+from cgda.registry import BACKBONES
 from cgda.storage import digest, read_versioned
 
 # What predicting imports. cgda itself is on no index, so its code goes into the model instead.
 REQUIREMENTS = (
-    *("defusedxml", "mlflow", "numpy", "pandas", "pillow", "pydantic", "rich", "ruamel.yaml", "safetensors", "timm"),
-    *("torch", "torchvision", "opencv-python-headless"),
+    *("beautifulsoup4", "imagecodecs", "lxml", "mlflow", "numpy", "opencv-python-headless", "pandas", "pillow"),
+    *("pydantic", "rich", "ruamel.yaml", "safetensors", "tifffile", "timm", "torch", "torchvision"),
 )
 CONTENT = "cgda.content"
 
@@ -78,6 +79,8 @@ def _log(
     # As doubles, MLflow would refuse whole numbers.
     inputs = [ColSpec("binary", "image"), *(ColSpec(AnyType(), corner, required=False) for corner in CORNERS)]
     outputs = [ColSpec("string", "class"), *(ColSpec("float", column) for column in probability_columns(classes))]
+    named = (model / "model.json").read_text(encoding="utf-8")
+    extensions = {entry.dist.name for name, entry in BACKBONES.installed.items() if entry.dist and f'"{name}"' in named}
     logged, status = (
         store.client.create_logged_model(store.experiment, "model", run, tags, {"arm": arm}).model_id,
         "FAILED",
@@ -95,7 +98,9 @@ def _log(
                 artifacts={"model": str(Path(plain, "model"))},
                 code_paths=[str(Path(cgda.__file__).parent)],
                 signature=ModelSignature(Schema(inputs), Schema(outputs)),  # type: ignore[arg-type]
-                pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+                pip_requirements=[
+                    f"{name}=={version(name).partition('+')[0]}" for name in (*REQUIREMENTS, *extensions)
+                ],
                 mlflow_model=Model(run_id=run, model_id=logged),
             )
             store.client.log_model_artifacts(logged, folder)
