@@ -59,7 +59,7 @@ crops:
 # Training, shared by the papers' arms
 train:
   backbone: small                 # small, vgg16_bn, wide_resnet50_2, wrn28_<k> or a timm name
-  weights: null                   # pretrained weights of a timm backbone: a file or a hub name; null: from scratch
+  weights: null                   # pretrained weights of the backbone: a file or a hub name; null: from scratch
   steps: 200                      # optimiser steps
   batch: 32                       # labelled crops per step, and as many unlabelled
   optimiser: sgd                  # sgd or nesterov, with momentum 0.9, or adamw

@@ -32,12 +32,15 @@ Confidence = Annotated[float, Option(min=0, max=1, help="The lowest detector con
 def check(
     path: Annotated[Path, Argument(help="A dataset's folder or annotation file.")],
     as_json: AsJson = False,
+    test_split: Annotated[
+        str | None, Option(metavar="NAME", help="Which folder is the test, as data.test_split.")
+    ] = None,
 ) -> None:
     """Say what is in a dataset, and what is wrong with it."""
     from cgda.data import check as checking
     from cgda.data.readers import read_dataset
 
-    report = checking.check(read_dataset(path))
+    report = checking.check(read_dataset(path, test_split))
     print(json.dumps(report, indent=1, ensure_ascii=False) if as_json else checking.describe(report))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from workspaces import class_folders, command, commit, contents, make, metrics, published, runs, stages_run
 
+from cgda.config.params import update
 from cgda.pipeline.tracking import Tracker
 
 SMALL = {"folds": {"main": {}}, "data__range_pattern": None, "split__labelled_frames": None, "detector__model": None}
@@ -76,8 +77,7 @@ def test_a_temporary_experiment_keeps_its_runs_and_dvc_shows_its_scores(workspac
 
 def test_mlflow_run_takes_k_and_gamma_for_one_run_and_a_new_arm_trains_alone(workspace, tmp_path):
     copy = shutil.copytree(workspace, tmp_path / "study", symlinks=True)
-    params = copy / "params.yaml"
-    params.write_text(params.read_text().replace("arms: [mixup]", "arms: [mixup, ref_all, cgda]"))
+    update(params := copy / "params.yaml", {"arms": ["mixup", "ref_all", "cgda"]})
     before, untouched = params.read_bytes(), contents(workspace)
     options = ["-P", "fold=main", "-P", "k=12", "-P", "gamma=1", "--env-manager", "local"]
     output = command(copy, "mlflow", "run", ".", *options, MLFLOW_DISABLE_TELEMETRY="true")

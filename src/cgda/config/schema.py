@@ -79,7 +79,7 @@ class Crops(Section):
 
 class Training(Section):
     backbone: str = key("vgg16_bn", "small, vgg16_bn, wide_resnet50_2, wrn28_<k> or a timm name")
-    weights: str | None = key(None, "pretrained weights of a timm backbone: a file or a hub name; null: from scratch")
+    weights: str | None = key(None, "pretrained weights of the backbone: a file or a hub name; null: from scratch")
     steps: Count = key(1500, "optimiser steps")
     batch: Batch = key(64, "labelled crops per step, and as many unlabelled")
     optimiser: Literal["sgd", "nesterov", "adamw"] = key("sgd", "sgd or nesterov, with momentum 0.9, or adamw")

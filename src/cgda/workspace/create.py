@@ -13,17 +13,21 @@ from cgda.data.layout import root_of
 from cgda.errors import CgdaError
 from cgda.pipeline.dvc.repo import link_to_git
 from cgda.pipeline.layout import OUTPUTS, PARAMS, PATH_KEYS
+from cgda.progress import console
 from cgda.storage import write_text
+from cgda.workspace.card import fitted_to_card
 from cgda.workspace.templates import SHARED, requirement, template
 
 
 def create(workspace: Path, profile: str | None, data: Path | None, changes: Mapping[str, Any]) -> Config:
-    for name in (*SHARED, PARAMS, "python_env.yaml", *OUTPUTS):
+    for name in (*SHARED, PARAMS, "python_env.yaml", "roles", *OUTPUTS):
         if name != ".gitignore" and (workspace / name).exists():
             raise CgdaError(f"{workspace / name} exists, and a workspace would overwrite it. Choose a new folder.")
     if data and workspace.resolve() == root_of(data).resolve():
         raise CgdaError(f"The workspace cannot be the dataset's own folder, {data}. Choose a new folder.")
-    config = params.configure(_starting_values(profile, data, changes), completed(changes, workspace))
+    values = _starting_values(profile, data, changes), completed(changes, workspace)
+    fitted, sentences = fitted_to_card(params.configure(*values), chosen=changes)
+    config = params.configure(*values, fitted)
     if config.data.path is None and config.source.name == "own":
         raise CgdaError(f"The {profile} profile brings no data. Add --data PATH.")
     (workspace / "data").mkdir(parents=True, exist_ok=True)
@@ -36,6 +40,8 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     )
     write_text(workspace / PARAMS, params.render(config))
     link_to_git(workspace, create=True)
+    for sentence in sentences:
+        console.print(sentence)
     return config
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from cgda.config import params
 from cgda.errors import CgdaError
 from cgda.pipeline.dvc.declarations import LOCK, PIPELINE, PIPELINE_FORMAT, pipeline_format, read_yaml
 from cgda.pipeline.dvc.outputs import WRITTEN
@@ -32,6 +33,7 @@ def upgrade() -> None:
     released = read_json(RELEASED)
     _back_up()
     _note_own_files()
+    _keep_roles()
     shutil.rmtree(WORK / "files", ignore_errors=True)
     for name in (".dvcignore", ".gitignore"):
         _add_lines(Path(name), template(name))
@@ -67,6 +69,15 @@ def _note_own_files() -> None:
         write_json(folder / WRITTEN, MODEL_FILES)
     for folder in REPORTS.glob("*/figures"):
         write_json(folder / WRITTEN, [file.name for file in folder.glob("*.png")])
+
+
+def _keep_roles() -> None:
+    from cgda.pipeline.remembered_roles import remember_earlier_roles  # which loads pandas
+
+    if remember_earlier_roles(Path(), params.load(PARAMS)):
+        console.print("Each image keeps its role, now listed in roles/. If test frames leak, delete that to draw anew.")
+    elif MODELS.exists():
+        console.print("The split is drawn anew, so do not score earlier models on it.", style="yellow")
 
 
 def _add_lines(file: Path, wanted: str) -> None:
