@@ -33,11 +33,11 @@ def clips(rng, count, length=6):
 def traffic(rng, count=240):
     """A fixed camera over a road that cars cross in about 25 frames."""
     road, images, boxes = ground(rng, 128), [], []
-    cars = [(start + rng.integers(6), rng.integers(86), rng.choice([10, 245])) for start in range(-24, count, 6)]
+    cars = [(start + int(rng.integers(6)), rng.integers(86), rng.choice([10, 245])) for start in range(-24, count, 6)]
     for time in range(count):
         scene = road.copy()
         for car, (start, top, heat) in enumerate(cars):
-            left, right = np.clip([6 * (time - start) - 20, 6 * (time - start)], 0, 128)
+            left, right = max(0, 6 * (time - start) - 20), min(128, 6 * (time - start))
             if right - left > 8:
                 scene[top : top + 10, left:right] = heat
                 boxes.append((time, left, top, right, top + 10, "ab"[car % 2], car))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from data.footage import clips, pan, tables, traffic
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from cgda.config.profiles import HIT_UAV, RANGE_FOLDS
@@ -176,6 +176,22 @@ def test_a_long_pan_is_cut_with_a_gap_wider_than_the_frame(shuffled):
 def test_few_clips_still_fill_every_role_and_leak_only_when_a_class_has_one(count, single):
     _, leaks = drawn(*tables(*clips(np.random.default_rng(0), count)), True)
     assert (leaks["single_objects"], leaks["leaking_frames"] > 0) == (single, bool(single))
+
+
+@settings(max_examples=12, phases=[Phase.generate])
+@given(seeds, st.booleans())
+def test_any_mixture_of_clips_copies_and_ids_gets_roles_that_a_second_draw_repeats(seed, whole_images):
+    rng = np.random.default_rng(seed)
+    images = [frame for _ in range(rng.integers(1, 5)) for frame in pan(rng, rng.integers(1, 12), rng.choice([0, 9]))]
+    images += images[: rng.integers(3)]
+    annotated = rng.random(len(images)) < 0.8
+    frames, boxes = tables(images, [(time, 0, 0, 9, 9, rng.choice([*"abc"]), 0) for time in np.flatnonzero(annotated)])
+    frames = frames.assign(annotated=annotated[frames.time], video=rng.choice(["", "", "", "v", "w"], len(frames)))
+    relations = relate(frames, boxes, whole_images)
+    roles, history = splits.draw_roles(frames, boxes, relations, Fold(), Split(seed=seed))
+    assert set(roles) <= {*splits.ROLES, splits.UNUSED}
+    assert frames.digest[roles == "test"].isin(frames.digest[roles.isin(splits.ROLES[1:])]).sum() == 0
+    assert splits.draw_roles(frames, boxes, relations, Fold(), Split(seed=seed), history)[0].tolist() == roles.tolist()
 
 
 @pytest.mark.parametrize("column", ["video", "track"])

@@ -1,10 +1,11 @@
 """Turning a dataset's labels into classes, and its file names into ranges."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from cgda.data.layout import some
 from cgda.errors import CgdaError
 
 
@@ -14,12 +15,12 @@ def map_classes(boxes: pd.DataFrame, classes: Mapping[str, Sequence[str]], exclu
     kept = boxes[~boxes.label.str.casefold().isin(excluded)]
     if not classes:
         if unknown := excluded - set(boxes.label.str.casefold()):
-            raise CgdaError(f"data.exclude: no label is {_some(unknown)}. The labels are {_some(boxes.label)}.")
+            raise CgdaError(f"data.exclude: no label is {some(unknown, 12)}. The labels are {some(boxes.label, 12)}.")
         return kept.reset_index(drop=True)
     mapped = kept.label.str.casefold().map(_inverse(classes, "data.classes"))
     if mapped.isna().any():
         raise CgdaError(
-            f"The labels {_some(kept.label[mapped.isna()])} belong to no class. "
+            f"The labels {some(kept.label[mapped.isna()], 12)} belong to no class. "
             "Add them to data.classes or data.exclude."
         )
     return kept.assign(label=mapped).reset_index(drop=True)
@@ -74,8 +75,3 @@ def _inverse(members: Mapping[str, Sequence[str]], key: str) -> dict[str, str]:
             if owners.setdefault(value.casefold(), name) != name:
                 raise CgdaError(f"{key} lists {value!r} under two names. Keep one.")
     return owners
-
-
-def _some(labels: Iterable[str]) -> str:
-    names = sorted(set(labels))
-    return ", ".join(map(repr, names[:12])) + (" and more" if len(names) > 12 else "")

@@ -120,11 +120,11 @@ def _spectra(sketches: np.ndarray) -> np.ndarray:
 
 
 def _match(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Two apples or two solar modules match about as well when one is mirrored. Two views of one scene do not."""
+    """Two apples or two straight roads match about as well when one is flipped. Two views of one scene do not."""
     first, second = _detail(first), _detail(second)
     match = _best_correlation(first, second)
     doubt = (match > least) & (match < SURELY_SAME)
-    mirrored = np.maximum(*(_best_correlation(first[doubt], np.flip(second[doubt], axis)) for axis in (1, 2)))
+    mirrored = np.max([_best_correlation(first[doubt], np.flip(second[doubt], axes)) for axes in (1, 2, (1, 2))], 0)
     match[doubt] *= 1 - match[doubt] < (1 - mirrored) / 2
     return match * (match > least)
 

@@ -11,6 +11,7 @@ from cgda.errors import CgdaError
 from cgda.progress import console
 
 ROLES = ("test", "validation", "reference", "labelled", "unlabelled")  # a copied image stays in the earliest
+RANKS = {role: rank for rank, role in enumerate(ROLES)}
 UNUSED = "unused"
 SHARES = {"labelled": 0.6, "reference": 0.2, "validation": 0.2}  # in the order in which they follow test in a sequence
 TEST_SHARE = 0.2
@@ -57,7 +58,7 @@ def draw_roles(
 
 def without_copies(frames: pd.DataFrame, roles: pd.Series, relations: Relations) -> pd.Series:
     """Leave out the images whose pixels, or whose original, also stand in an earlier role."""
-    rank = roles.map({role: rank for rank, role in enumerate(ROLES)})
+    rank = roles.map(RANKS)
     copies = rank > rank.groupby(relations.copies).transform("min")
     if copies.any():
         console.print(f"  {copies.sum()} images, such as {frames.image[copies].iloc[0]}, copy held-out ones; left out")
@@ -105,6 +106,8 @@ def _at_random(
             needed = rows.frame[tied <= tied.groupby(rows.label).transform("quantile", kept)]
             roles[new & (roles == role) & (ties > 0) & ~frames.index.isin(needed)] = UNUSED
         settled |= new & (roles == role)
+    drawn = roles[new].sort_values(key=lambda names: names.map(RANKS))
+    roles[new] = drawn.groupby([frames.digest, frames.group]).transform("first")  # as they will be remembered
     held_out = (relations.ties(roles.isin(ROLES[:3]).to_numpy()) > 0) | (frames.split == "val")
     return roles.fillna(held_out.map({True: UNUSED, False: "labelled"})).astype(str)
 
