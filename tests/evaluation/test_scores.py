@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from cgda.evaluation.calibration import calibration_error, fit_bias, fit_temperature
 from cgda.evaluation.metrics import has_collapsed, relative_auc, score
-from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare
+from cgda.evaluation.results import Outcome, arm_figures, best_on_validation, best_seed, compare
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5))
@@ -69,14 +69,26 @@ def test_claims_are_judged_by_their_intervals():
         "mixup": [outcome(2, 1)] * 2,
         "ref_all": [outcome(0)] * 2,
     }
-    _, claims = compare(arms, np.arange(120))
+    claims = compare(arms, np.arange(120), np.ones(120, bool))["claims"]
     verdicts = {claim["arm"]: claim["auc"]["verdict"] for claim in claims}
     assert verdicts == {"detector_labels": "helped", "mixup": "unclear", "ref_all": "hurt"}
 
 
+def test_memorising_leaked_crops_earns_no_verdict():
+    honest, clean = outcome(0.5), np.arange(120) >= 80
+    memorised = Outcome({}, None, honest.logits + 9 * np.eye(2)[honest.labels] * ~clean[:, None], honest.labels)
+    arms = {"baseline": [honest] * 3, "detector_labels": [memorised] * 3}
+    found = [compare(arms, np.arange(120), marks) for marks in (clean | True, clean, clean & False)]
+    assert [(each["compared_on"], each["claims"][0]["auc"]["verdict"]) for each in found] == [
+        ("all", "helped"),
+        ("clean", "unclear"),
+        ("leaked", None),
+    ]
+
+
 def test_more_crops_of_the_same_frames_do_not_narrow_an_interval():
-    once, _ = compare({"baseline": [outcome(1)]}, np.arange(120))
-    often, _ = compare({"baseline": [outcome(1, copies=9)]}, np.arange(120).repeat(9))
+    once = arm_figures({"baseline": [outcome(1)]}, np.arange(120))
+    often = arm_figures({"baseline": [outcome(1, copies=9)]}, np.arange(120).repeat(9))
     assert often["baseline"]["intervals"]["auc"] == pytest.approx(once["baseline"]["intervals"]["auc"])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cgda.data.pools import CropSpec, Pool
 from cgda.evaluation.metrics import score
 from cgda.evaluation.predictions import Predictions
-from cgda.evaluation.results import Outcome, compare
+from cgda.evaluation.results import Outcome, arm_figures, compare
 from cgda.report.evidence import Evidence
 from cgda.report.tables import POOLS
 
@@ -25,7 +25,7 @@ def results(skills=SKILLS, classes=("car", "bicycle"), crops=200, seeds=1, fault
         arm: [Outcome(score(each, labels), (faults or {}).get(arm), each, labels)] * seeds
         for arm, each in logits.items()
     }
-    figures, claims = compare(arms, np.arange(crops) // 2)
+    figures = arm_figures(arms, np.arange(crops) // 2)
     best = max(skills, key=skills.get)
     details = {
         "fold": "med",
@@ -36,7 +36,7 @@ def results(skills=SKILLS, classes=("car", "bicycle"), crops=200, seeds=1, fault
         "classes": list(classes),
         "whole_images": False,
         "arms": {arm: each | {"params": {"backbone": "small", "steps": 10}} for arm, each in figures.items()},
-        "claims": claims,
+        **compare(arms, np.arange(crops) // 2, np.ones(crops, bool)),
         "sweeps": {},
         "pools": dict.fromkeys(POOLS, 7) | {"test": crops},
         "skipped": {},

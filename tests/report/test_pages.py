@@ -25,7 +25,7 @@ def test_each_step_stands_under_its_verdict_with_its_size_in_points():
     details, text = results()[0], words(page(seeds=3))
     _, helped, hurt, unclear = re.split("Helped|Hurt|Can’t be told from its control", text)
     loss = 100 * (details["arms"]["mixmatch"]["auc"] - details["arms"]["cgda"]["auc"])
-    assert "Of 4 steps compared with a control, 2 helped, 1 hurt and 1 can’t" in text
+    assert "Of 4 steps compared with a control, 2 helped, 1 hurt and 1 stayed unclear" in text
     assert "MixMatch on the unlabelled pool" in helped
     assert f"Adding guided synthetic images cgda against mixmatch −{loss:.1f} −" in hurt
     assert "detector_labels against baseline +0.0 −" in unclear
@@ -36,7 +36,8 @@ def test_the_first_screen_says_what_was_delivered_and_what_helped():
     assert "2 classes: “car” and “bicycle”. It is a network. It learnt from 40 labelled and 1,200 unlabelled" in first
     assert "it named 200 rightly, or 100.0%; always giving the commonest class would get 50%" in first
     assert "expect 96.4% to 100.0%" in first  # 100 frames without a fault
-    assert "Unlabelled images are in it; they helped" in first and "images are not in it; they hurt" in first
+    assert "Unlabelled images are in it; a method that uses them helped: +" in first
+    assert "images are not in it; in a trial on another model, they hurt: −" in first
     assert "simulated" not in first.lower() and "The data is simulated" in words(page(Setting(True, "none")))
 
 

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ TAIL = 0.025
 def interval(seeds: Sequence[Estimate], units: np.ndarray) -> list[float]:
     """For one model's score, or for the mean of several seeds' scores."""
     values = [seed.value for seed in seeds]
-    mean, variance, weight = np.mean(values), _variance(_deviations(seeds), units), _unit_weight(seeds[0], units)
+    mean, variance, weight = fmean(values), _variance(_deviations(seeds), units), _unit_weight(seeds[0], units)
     training = _seed_margin(values) if len(seeds) > 1 else 0
     below, above = (np.hypot(_test_margin(side, variance, weight), training) for side in (mean, 1 - mean))
     return np.clip([mean - below, mean + above], 0, 1).tolist()

@@ -42,39 +42,43 @@ def best_seed(seeds: Sequence[Outcome]) -> Outcome:
 
 
 def summarise(seeds: Sequence[Outcome], baseline_auc: float) -> dict[str, Any]:
-    """Means over seeds."""
+    """Means over seeds, and each seed's own."""
     test, validation = _mean([outcome.test for outcome in seeds]), mean_validation(seeds)
     return {
         **test,
         "relative_auc": relative_auc(test["auc"], baseline_auc),
         **{f"validation_{name}": value for name, value in validation.items()},
+        "by_seed": [outcome.test for outcome in seeds],
+        "faults": [outcome.fault for outcome in seeds if outcome.fault],
     }
 
 
-def compare(arms: dict[str, list[Outcome]], units: np.ndarray) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """Each arm's figures with their intervals, and each claim whose arm and control both ran."""
-    found = {arm: _estimates(seeds) for arm, seeds in arms.items()}
+def arm_figures(arms: dict[str, list[Outcome]], units: np.ndarray) -> dict[str, dict[str, Any]]:
     baseline_auc = _mean([outcome.test for outcome in arms["baseline"]])["auc"]
-    figures: dict[str, dict[str, Any]] = {
+    return {
         arm: summarise(seeds, baseline_auc)
-        | {
-            "intervals": {metric: interval(found[arm][metric], units) for metric in METRICS},
-            "by_seed": [outcome.test for outcome in seeds],
-            "faults": [outcome.fault for outcome in seeds if outcome.fault],
-        }
+        | {"intervals": {metric: interval(found, units) for metric, found in _estimates(seeds).items()}}
         for arm, seeds in arms.items()
     }
+
+
+def compare(arms: dict[str, list[Outcome]], units: np.ndarray, clean: np.ndarray) -> dict[str, Any]:
+    """Each claim whose arm and control both ran. Leaked crops favour an arm that memorises, so they judge none."""
+    judged = len(np.unique(arms["baseline"][0].labels[clean])) > 1
+    rows = clean if judged else slice(None)
+    found = {arm: _estimates(seeds, rows) for arm, seeds in arms.items()}
+    withheld = {} if judged else {"interval": None, "verdict": None}
     claims = [
         {"step": step, "arm": arm, "control": control}
-        | {metric: contrast(found[arm][metric], found[control][metric], units) for metric in METRICS}
+        | {metric: contrast(found[arm][metric], found[control][metric], units[rows]) | withheld for metric in METRICS}
         for step, arm, control in CLAIMS
         if arm in arms and control in arms
     ]
-    return figures, claims
+    return {"claims": claims, "compared_on": "all" if clean.all() else "clean" if judged else "leaked"}
 
 
-def _estimates(seeds: Sequence[Outcome]) -> dict[str, list[Estimate]]:
-    by_seed = [estimates(outcome.logits, outcome.labels) for outcome in seeds]
+def _estimates(seeds: Sequence[Outcome], rows: np.ndarray | slice = slice(None)) -> dict[str, list[Estimate]]:
+    by_seed = [estimates(outcome.logits[rows], outcome.labels[rows]) for outcome in seeds]
     return {metric: [seed[metric] for seed in by_seed] for metric in METRICS}
 
 

@@ -44,6 +44,8 @@ TERMS = {
 
 def arm_meaning(arm: str, params: dict[str, Any]) -> str:
     described = f" Here it is {params['description']}." if params.get("description") else ""
+    if params.get("cross_validated"):
+        described += " It learns from every label outside the test set, and validates on parts of them in turn."
     return ARMS["cgda_iter2" if arm.startswith("cgda_iter") else arm] + described
 
 

@@ -22,8 +22,8 @@ def quality_pictures(quality: Quality) -> list[Picture]:
     resemblance = (
         f"The median distance to the nearest hard crop is {number(numbers['unguided_distance_to_hard'], '.1f')} grey "
         f"levels before fine-tuning and {number(numbers['distance_to_hard'], '.1f')} after. From one hard crop to "
-        f"the next it is {number(numbers['distance_within_hard'], '.1f')}. Look for the solid line moving towards "
-        "the dotted one. Blur also shortens these distances."
+        f"the next it is {number(numbers['distance_within_hard'], '.1f')}. Look for the solid line to the left of "
+        "the dashed one. Blur also shortens these distances."
     )
     blobs = (
         f"After fine-tuning, the images have {number(numbers['sharpness_ratio'], '.0%')} of the hard crops’ sharpness "

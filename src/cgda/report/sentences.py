@@ -71,8 +71,8 @@ def _trust(scores: Scores) -> str:
     parts = []
     if scores["leaked"]:
         parts.append(
-            f"That is likely too high: training saw {scores['leaked']:,} of the {scores['count']:,} {noun}s, or near "
-            "copies of them."
+            f"That is likely too high: training saw {scores['leaked']:,} of the {scores['count']:,} {noun}s, their "
+            "copies or their scenes."
         )
         bounds = clean and clean["intervals"]["accuracy"]
         rest = clean and f"On the other {clean['count']:,} it scores {score(clean['accuracy'])}."
@@ -109,18 +109,14 @@ def _extra_images(details: Details) -> str:
         parts.append(f"{name} {inside}{_effect(details, claim) if claim else ', and were not tested'}.")
         verdicts += [claim["verdict"]] if claim else []
     if None in verdicts:
-        parts.append(f"One run cannot tell that from luck. {wording.MORE_SEEDS}")
+        parts.append(wording.why_no_verdict(details))
     return " ".join(parts)
 
 
 def _effect(details: Details, claim: dict[str, Any]) -> str:
-    whose = "its" if claim["arm"] == details["delivered"] else "another model’s"
+    where = "" if claim["arm"] == details["delivered"] else "in a trial on another model, "
+    cause = "a method that uses them" if claim["control"] == "detector_labels" else "they"  # it also adds MixUp
     metric = "accuracy" if wording.headline(details) == "accuracy" else "ranking score (AUC)"
-    change = f"{whose} {metric} by {wording.points(claim['difference'])} points"
-    outcome = {
-        "helped": f"they helped, changing {change}",
-        "hurt": f"they hurt, changing {change}",
-        "unclear": f"they changed {change}, which may be luck",
-        None: f"they changed {change}",
-    }
-    return f"; {outcome[claim['verdict']]}"
+    outcome = {"unclear": "made no clear difference:", "helped": "helped:", "hurt": "hurt:", None: "gave"}
+    size = f"{wording.points(claim['difference'])} points of {metric}"
+    return f"; {where}{cause} {outcome[claim['verdict']]} {size}"

@@ -42,7 +42,9 @@ def preferred(curve: list[Point]) -> Point | None:
 
 def _setting(point: Point) -> str:
     value = point["value"]
-    return f"fence {wording.number(value, '.4g')}" if point["setting"] == "fence" else f"{value:,.8g}"
+    if point["setting"] == "fence":
+        return f"fence {wording.number(value, '.4g')}"
+    return wording.number(value, ",.0f" if value >= 1000 else ".5g")
 
 
 def _curve(axes: Axes, curve: list[Point], sweep: str, metric: str, baseline: float) -> None:

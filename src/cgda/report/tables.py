@@ -54,7 +54,10 @@ def arm_table(details: Details) -> Table:
             Cell(arm, _standing(details, arm)),
             *(with_interval(scores, metric) for metric in METRICS),
             Cell(wording.relative(scores["relative_auc"])),
-            Cell(wording.score(scores.get("validation_auc"), "auc")),
+            Cell(
+                wording.score(scores.get("validation_auc"), "auc"),
+                "cross-validated" if scores["params"].get("cross_validated") else "",
+            ),
             Cell(wording.number(100 * scores["calibration_error"], ".1f")),
         ]
         for arm, scores in details["arms"].items()

@@ -14,7 +14,6 @@ VERDICTS = {
     "unclear": "Can’t be told from its control",
     None: "Differences, with no verdict",
 }
-MORE_SEEDS = "For a verdict, set train.seeds to [0, 1, 2] in params.yaml and run again."
 UNDEFINED = "n/a"
 
 
@@ -84,12 +83,18 @@ def tally(details: Details) -> str:
     if not verdicts:
         return "No step was compared with its control: add arms in params.yaml."
     if verdicts[None] == verdicts.total():
-        return f"One seed cannot tell a gain from luck, so these are only differences. {MORE_SEEDS}"
+        return f"These are only differences. {why_no_verdict(details)}"
     return (
         f"Of {counted(verdicts.total(), 'step')} compared with a control, {verdicts['helped'] or 'none'} helped, "
-        f"{verdicts['hurt'] or 'none'} hurt and {verdicts['unclear'] or 'none'} can’t be told from the control."
-        + (f" {verdicts[None]} had one seed, and no verdict." if verdicts[None] else "")
+        f"{verdicts['hurt'] or 'none'} hurt and {verdicts['unclear'] or 'none'} stayed unclear."
+        + (f" {verdicts[None]} had no verdict." if verdicts[None] else "")
     )
+
+
+def why_no_verdict(details: Details) -> str:
+    if details["compared_on"] == "leaked":
+        return "Too little of the test set is new to training for a verdict."
+    return "One run cannot tell a gain from luck. For a verdict, set train.seeds to [0, 1, 2] in params.yaml."
 
 
 def seed_count(details: Details) -> int:

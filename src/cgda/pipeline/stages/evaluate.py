@@ -12,7 +12,7 @@ from cgda.data.tables import write_csv
 from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import METRICS, relative_auc
 from cgda.evaluation.predictions import Predictions
-from cgda.evaluation.results import Outcome, best_on_validation, best_seed, compare, summarise
+from cgda.evaluation.results import Outcome, arm_figures, best_on_validation, best_seed, compare, summarise
 from cgda.experiment.arms import ARMS
 from cgda.pipeline import model_results
 from cgda.pipeline.delivery import preferred_arms, write_model
@@ -39,7 +39,7 @@ def evaluate(stage: Stage) -> None:
         groups[record.name].append(outcome)
     facts = {name: records[seeds[0]].params for name, seeds in groups.items()}
     arms = _arms(groups, facts, stage.config.sweeps.choose)
-    figures, claims = compare(arms, test.index.unit.to_numpy())
+    figures = arm_figures(arms, test.index.unit.to_numpy())
     baseline = figures["baseline"]["auc"]
 
     delivered = _delivered_arm(arms, stage.config.deliver)
@@ -61,7 +61,7 @@ def evaluate(stage: Stage) -> None:
         "classes": test.spec.classes,
         "whole_images": Frames.load(stage.input("partition", "test")).whole_images,
         "arms": {arm: figures[arm] | {"params": records[seeds[0]].params} for arm, seeds in arms.items()},
-        "claims": claims,
+        **compare(arms, test.index.unit.to_numpy(), test.index.clean.to_numpy(bool)),
         "sweeps": _sweeps(groups, facts, baseline),
         "runs": {r.key: o.test | {"relative_auc": relative_auc(o.test["auc"], baseline)} for o, r in records.items()},
         "pools": pools,
@@ -139,9 +139,7 @@ def _sweeps(groups: dict[str, list[Outcome]], facts: dict[str, Any], baseline: f
     for (sweep, arm, setting), name in sorted(points.items(), key=lambda point: facts[point[1]][point[0][0]]):
         seeds, value = groups[name], facts[name][sweep]
         point = {"setting": setting, "value": value, "own": value == facts.get(arm, {}).get(sweep)}
-        point |= summarise(seeds, baseline)
-        point |= {"by_seed": [seed.test for seed in seeds], "faults": [seed.fault for seed in seeds if seed.fault]}
-        sweeps.setdefault(sweep, {}).setdefault(arm, []).append(point)
+        sweeps.setdefault(sweep, {}).setdefault(arm, []).append(point | summarise(seeds, baseline))
     return sweeps
 
 
