@@ -78,7 +78,7 @@ def _outer_splits(listing: Listing, tree: Tree) -> set[str]:
     nested, alike = {name for name in tree if tree[name]}, _alike(tree, fewest=1 if named else 2)
     alike = alike if 2 * len(alike) > len(nested) else set()
     if alike and not listing.test_split and not {"train", "test"} & {*map(layout.split_in, alike | named)}:
-        raise question(listing, alike, f", or to {OUTER_CLASSES} if they are the classes. Or give the path of one")
+        raise question(listing, alike, f", or to {OUTER_CLASSES!r} if they are the classes. Or give the path of one")
     # A folder of images beside other classes is a class, whatever its name.
     lone_train = [*map(layout.split_in, nested)] == ["train"] and nested <= named and len(tree) < 3
     are_splits = alike or named == tree.keys() or (named & nested and len(named) > 1) or lone_train

@@ -37,7 +37,7 @@ def with_splits(listing: Listing, located: Located, frames: pd.DataFrame, boxes:
 def question(listing: Listing, parts: Iterable[str], other_answer: str = "") -> CgdaError:
     return CgdaError(
         f"{listing.root}: {layout.some(parts)} seem to be splits, and it is unclear which is the test. Set "
-        f"data.test_split (`cgda check --test-split`) to its name, or to {NO_TEST} to draw one{other_answer}."
+        f"data.test_split (`cgda check --test-split`) to its name, or to {NO_TEST!r} to draw one{other_answer}."
     )
 
 
