@@ -60,7 +60,7 @@ def test_every_way_to_predict_agrees(crops, store, tmp_path):
     np.testing.assert_allclose(served.predict(request).filter(like="p_"), expected, atol=1e-3)
     encoded = request.map(str.encode)  # as the server passes on {"inputs": ...}
     np.testing.assert_allclose(served.predict(encoded).filter(like="p_"), expected, atol=1e-3)
-    boxed = served.predict(request[:1].assign(xmin=2.0, ymin=3.0, xmax=30.0, ymax=20.0)).filter(like="p_")
+    boxed = served.predict(request[:1].assign(xmin=2, ymin=3.0, xmax=30, ymax=20)).filter(like="p_")
     np.testing.assert_allclose(boxed, cgda.load(model).predict_proba(images[:1], [[[2, 3, 30, 20]]]), atol=1e-3)
 
 
