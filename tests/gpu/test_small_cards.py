@@ -6,6 +6,7 @@ from cgda.config import params
 from cgda.config.profiles import PROFILES
 from cgda.training.jobs import ClassifierLearner
 from cgda.workspace.card import fitted_to_card
+from cgda.workspace.create import create
 from cgda.workspace.footprints import papers_arms
 
 
@@ -16,10 +17,12 @@ def fitted(profile, gigabytes, chosen=None, **card):
 
 
 @pytest.mark.parametrize(("profile", "batch"), [("cifar100", 32), ("stl10", 16)])
-def test_the_papers_settings_shrink_to_8_gb_and_see_as_many_images(profile, batch):
-    changes, sentences = fitted(profile, 8, {"arms": ["cgda"]})
-    assert changes == {"train.batch": batch, "train.steps": 20_000 * 128 // batch, "train.lr": 0.03 * batch / 128}
-    assert all(f"{key}={value}" in sentences[0] for key, value in changes.items())
+def test_init_shrinks_the_papers_settings_to_8_gb_and_sees_as_many_images(profile, batch, tmp_path, said):
+    with pretend(memory=8 * 10**9):
+        create(tmp_path, profile, None, {"arms": ["cgda"]})
+    train, (sentence,) = params.load(tmp_path / "params.yaml").train, said()
+    assert (train.batch, train.steps, train.lr) == (batch, 20_000 * 128 // batch, 0.03 * batch / 128)
+    assert f"train.batch={batch}, train.steps={train.steps}, train.lr={train.lr}" in sentence
 
 
 def test_the_detector_s_batch_shrinks_too():
