@@ -49,6 +49,16 @@ def test_unknown_labels_are_counted_and_can_be_mapped(model, tmp_path):
     assert scored(model, data) == mapped | {"unknown_labels": {}}
 
 
+def test_classes_that_differ_only_by_case_stay_apart(tmp_path):
+    lively(classes=("a", "A")).save(tmp_path / "model")
+    classes = scored(tmp_path / "model", frames(tmp_path / "data", "aaA"))["classes"]
+    assert (classes["a"]["count"], classes["A"]["count"]) == (16, 8)
+
+
+def test_a_class_that_is_one_object_is_named_as_the_model_names_it(model, tmp_path):
+    assert scored(model, frames(tmp_path / "data", ["CAR", *["vélo"] * 23]))["single_objects"] == ["car"]
+
+
 def test_images_that_training_saw_are_told_and_the_rest_scored_apart(model, tmp_path):
     data = frames(tmp_path / "data")
     table = read_dataset(data).frames

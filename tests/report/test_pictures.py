@@ -52,7 +52,7 @@ def test_mistakes_come_most_confident_first_with_their_file_box_and_pixels():
 
     chances = np.array([0.9, 0.6, 0.7, 0.2, 0.05, 0.1])  # of a car
     answers = predictions(("car", "bus"), np.log([chances, 1 - chances]).T, np.arange(6) % 2)
-    first, second = model_pictures(answers, None, read, None)["mistakes"]
+    first, second = model_pictures(answers, None, read, np.asarray)["mistakes"]
     assert (first.title, first.caption) == ("True: car\nSaid: bus, 95%", "2.png\nbox 2, 4, 10, 12")
     assert (second.title, second.caption[:5]) == ("True: bus\nSaid: car, 60%", "0.png")
     image = Image.open(io.BytesIO(first.png))  # of the frame's first 14 by 16 pixels

@@ -1,7 +1,7 @@
 """`cgda evaluate`: a stored model's scores on any labelled dataset."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -62,10 +62,12 @@ def evaluate(
     detection, outcomes = None, None
     if not dataset.whole_images:
         detection, outcomes = score_whole_frames(model, frames, truth, read, None if all_frames else SAMPLED_FRAMES)
+    as_labelled = boxes.label[truth.index].groupby(truth.label)
+    single = (as_labelled.nunique() == 1) & as_labelled.first().isin(relations.single_objects)
     scores: dict[str, Any] = predictions.scores() | {
         "detection": detection,
         "whole_images": dataset.whole_images,
-        "single_objects": [name for name in predictions.classes if name in relations.single_objects],
+        "single_objects": [predictions.classes[label] for label in single.index[single]],
         "unknown_labels": unknown,
         "problems": len(problems),
     }
@@ -96,16 +98,17 @@ def _as_classes(
     boxes: pd.DataFrame, classes: Sequence[str], provenance: Provenance, renames: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The boxes whose label is a class, named as in training, and the count of each label that nothing accounts for."""
-    positions = {name.casefold(): position for position, name in enumerate(classes)}
-    trained_as = ((name, label) for name, labels in provenance.classes.items() for label in labels)
+    key: Callable[[str], str]
+    key = str.casefold if len(set(map(str.casefold, classes))) == len(classes) else str  # letters may differ by case
+    positions = {key(name): position for position, name in enumerate(classes)}
     meanings: dict[str, int | None] = {
         **positions,
-        **{label.casefold(): positions.get(name.casefold()) for name, label in trained_as},
-        **{label.casefold(): EXCLUDED for label in provenance.exclude},
+        **{key(label): positions.get(key(name)) for name, labels in provenance.classes.items() for label in labels},
+        **{key(label): EXCLUDED for label in provenance.exclude},
     }
-    labels = boxes.label.str.casefold()
+    labels = boxes.label.map(key)
     for rename in renames:
-        label, _, name = rename.casefold().partition("=")
+        label, _, name = key(rename).partition("=")
         if name not in positions or label not in set(labels):
             raise CgdaError(f"--map {rename}: give LABEL=CLASS. {_both_sides(boxes, classes)}")
         meanings[label] = positions[name]
