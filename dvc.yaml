@@ -59,16 +59,24 @@ stages:
     do:
       cmd: python -P -m cgda stage recommended_crops ${key}
       deps: [work/plan/recommended_crops.json, *roles, *detections]
-      meta: {params: [device, crops.min_confidence, crops.min_iou, recommended.size, recommended.context,
-                      recommended.method], when: read}
-      outs: [&own_training "work/recommended_crops/${key}/training", &own_validation "work/recommended_crops/${key}/validation",
-             &own_reference "work/recommended_crops/${key}/reference", &own_test "work/recommended_crops/${key}/test"]
+      meta: {params: [device, recommended.size, recommended.context, recommended.unlabelled, recommended.weights,
+                      recommended.frozen, recommended.frozen_size, recommended.choose], when: read}
+      outs: [&own_training "work/recommended_crops/${key}/training", &own_test "work/recommended_crops/${key}/test"]
 
-  recommended:  # Train it
+  features:  # Run the frozen networks over them, once
+    foreach: ${folds}
+    do:
+      cmd: python -P -m cgda stage features ${key}
+      deps: [work/plan/features.json, *own_training]
+      meta: {params: [device, recommended.weights, recommended.frozen, recommended.frozen_size, recommended.choose],
+             when: read}
+      outs: [&features "work/features/${key}"]
+
+  recommended:  # Choose it by cross-validation, and train it
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage recommended ${key}
-      deps: [work/plan/recommended.json, *own_training, *own_validation, *own_reference, *detector, *roles]
+      deps: [work/plan/recommended.json, *own_training, *features, *detector, *roles]
       meta: {params: [device, recommended, losses, train.seeds, data.classes, data.exclude]}
       outs: [&recommended "work/recommended/${key}", &comes_first "work/order/${key}"]  # which never changes
 

@@ -7,10 +7,14 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import cross_val_score
 
 import cgda
-from cgda import CGDAClassifier, estimator
+from cgda import CGDAClassifier, trainer
+from cgda.config.schema import Config
 from cgda.errors import CgdaError
+from cgda.inference import estimator
 
-QUICK = CGDAClassifier(steps=30, size=16, device="cpu", settings={"recommended.batch": 16, "train.batch": 16})
+QUICK = CGDAClassifier(
+    weights=None, steps=45, size=16, device="cpu", settings={"recommended.batch": 16, "train.batch": 16}
+)
 
 
 def stripes(count=60, seed=0):
@@ -23,15 +27,15 @@ def stripes(count=60, seed=0):
 @pytest.fixture
 def jobs(monkeypatch):
     """The jobs that get trained."""
-    seen, train = [], estimator.train
-    monkeypatch.setattr(estimator, "train", lambda jobs, *rest: seen.extend(jobs) or train(jobs, *rest))
+    seen, train = [], trainer.train
+    monkeypatch.setattr(trainer, "train", lambda jobs, *rest: seen.extend(jobs) or train(jobs, *rest))
     return seen
 
 
-def test_strings_unlabelled_images_pickle_and_save(jobs, tmp_path):
+def test_strings_unlabelled_images_pickle_and_save(tmp_path):
     (images, labels), (new, truth), names = stripes(), stripes(seed=1), np.array(["level", "upright"])
     model = clone(QUICK).fit(images, [*names[labels[:30]].tolist(), *[-1] * 30])
-    assert (jobs[0].method, len(jobs[0].labelled), len(jobs[0].unlabelled)) == ("mixmatch", 24, 30)
+    assert (model.facts_["labelled_images"], model.facts_["unlabelled_images"]) == (30, 30)
     assert model.classes_.tolist() == ["level", "upright"]
     assert model.score(new, names[truth]) > 0.9
     model.save(tmp_path / "model")
@@ -84,9 +88,21 @@ def test_mistakes_are_named():
     for changes, y, message in [
         ({}, labels * 2 - 1, "1 class besides"),
         ({}, labels[1:], "60 images and y has 59"),
-        ({}, [0, 1, *[-1] * 58], "too few labels"),
+        ({"arm": "baseline"}, [0, 1, *[-1] * 58], "too few labels"),
         ({"arm": "brace"}, labels, "arm must be"),
         ({"settings": {"train.step": 1}}, labels, "Did you mean train.steps"),
     ]:
         with pytest.raises(CgdaError, match=message):
             clone(QUICK).set_params(**changes).fit(images, y)
+
+
+def test_the_default_is_the_commands_and_falls_back_on_training_from_scratch(monkeypatch):
+    def refuse(weights):
+        raise CgdaError("offline")
+
+    monkeypatch.setattr(estimator, "locate_weights", lambda weights: None)
+    assert CGDAClassifier()._config().recommended == Config().recommended
+    monkeypatch.setattr(estimator, "locate_weights", refuse)
+    with pytest.warns(UserWarning, match="from scratch"):
+        assert CGDAClassifier()._config().recommended.weights is None
+    assert CGDAClassifier(backbone="small", steps=7)._config().recommended.weights is None

@@ -13,7 +13,6 @@ RANGE_FOLDS = {
 FEW_LABELS: Changes = {"split.labelled_frames": 8, "split.validation_frames": 24, "split.reference_frames": 24}
 NAMED_RANGE = "(?:^|[/_-])(r[1-6])(?:[/_.-])"
 
-# Without pretrained weights, a short run cannot learn to ignore rotation and inversion, so the images stay upright.
 FROM_SCRATCH: Changes = {
     "recommended.backbone": "small",
     "recommended.weights": None,
@@ -21,8 +20,6 @@ FROM_SCRATCH: Changes = {
     "recommended.context": None,
     "recommended.steps": 500,
     "recommended.lr": 0.005,
-    "recommended.augment": "colour",
-    "recommended.views": 2,
 }
 
 DEMO: Changes = {
@@ -82,8 +79,8 @@ PHOTOGRAPHS: Changes = {
     "generator.batch": 128,
     "generator.pretrain_steps": 10000,
     "generator.finetune_steps": 2000,
-    "recommended.augment": "colour",
-    "recommended.views": 2,
+    "recommended.unlabelled": 100_000,
+    "recommended.frozen_size": 224,
     "recommended.context": None,
     "recommended.size": 128,
     "recommended.steps": 8000,

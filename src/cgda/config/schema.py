@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
+from cgda.config.recipe import Recommended
 from cgda.config.sections import Batch, Count, Gamma, Listed, Names, Positive, Section, Share, Side, Weight, Whole, key
+from cgda.config.training import Training
 from cgda.experiment.arms import ARMS
-from cgda.registry import GENERATORS, METHODS
+from cgda.registry import GENERATORS
 
 DEVICE = r"^(auto|cpu|cuda(:\d+)?)$"
 # A fold's name goes into paths and into dvc.yaml's commands.
@@ -77,41 +79,8 @@ class Crops(Section):
     min_iou: Share = key(0.2, "τ: and overlaps an annotation by more than this")
 
 
-class Training(Section):
-    backbone: str = key("vgg16_bn", "small, vgg16_bn, wide_resnet50_2, wrn28_<k> or a timm name")
-    weights: str | None = key(None, "pretrained weights of the backbone: a file or a hub name; null: from scratch")
-    steps: Count = key(1500, "optimiser steps")
-    batch: Batch = key(64, "labelled crops per step, and as many unlabelled")
-    optimiser: Literal["sgd", "nesterov", "adamw"] = key("sgd", "sgd or nesterov, with momentum 0.9, or adamw")
-    lr: Positive = key(0.03, "learning rate; a cosine takes it to a hundredth")
-    warmup: Share = key(0.0, "share of the steps over which it first rises")
-    weight_decay: Weight = key(5e-4, "weight decay")
-    augment: Literal["shift", "thermal", "colour"] = key("shift", "shift (flip and shift), thermal or colour")
-    balance: bool = key(False, "draw every class equally often, and favour none when predicting")
-    views: Literal[1, 2, 8] = key(1, "views averaged when predicting: 1, 2 (mirror) or 8 (mirror and quarter turns)")
-
-
 class Train(Training):
     seeds: Annotated[tuple[Whole, ...], Listed, Field(min_length=1)] = key((0,), "each arm runs once per listed seed")
-
-
-class Recommended(Training):
-    backbone: str = key("convnext_atto", "as train.backbone")
-    weights: str | None = key("timm/convnext_atto.d2_in1k", "as train.weights")
-    steps: Count = key(120, "as train.steps")
-    batch: Batch = key(32, "as train.batch")
-    optimiser: Literal["sgd", "nesterov", "adamw"] = key("adamw", "as train.optimiser")
-    lr: Positive = key(3e-4, "as train.lr")
-    warmup: Share = key(0.1, "as train.warmup")
-    weight_decay: Weight = key(0.05, "as train.weight_decay")
-    augment: Literal["shift", "thermal", "colour"] = key("thermal", "as train.augment")
-    balance: bool = key(True, "as train.balance")
-    views: Literal[1, 2, 8] = key(8, "as train.views")
-    method: Annotated[str, AfterValidator(METHODS.check)] = key(
-        "supervised", "supervised, mixup, mixmatch, fixmatch or freematch"
-    )
-    size: Side = key(96, "side of its own crops")
-    context: Annotated[float, Field(ge=1, le=8)] | None = key(1.2, "as crops.context")
 
 
 class Losses(Section):
@@ -208,7 +177,7 @@ class Config(Section):
     synthetic: Synthetic = key(Synthetic(), "The synthetic set")
     iterations: Iterations = key(Iterations(), "Repeating the guided steps")
     sweeps: Sweeps = key(Sweeps(), "Sweeps; an empty list runs none")
-    recommended: Recommended = key(Recommended(), "The recommended arm, trained on D_L and the reference labels")
+    recommended: Recommended = key(Recommended(), "The recommended model, trained on every label outside test")
     report: Report = key(Report(), "The report")
     tracking: Tracking = key(Tracking(), "MLflow")
     ray: Ray = key(Ray(), "A Ray cluster to train the classifiers on")

@@ -33,7 +33,8 @@ ARMS = {
     "cgda_labelled": Arm("conditional", "supervised", ("d_l", "guided")),
     "unguided_labelled": Arm("conditional", "supervised", ("d_l", "unguided")),
     "hard_repeated": Arm("conditional", "supervised", ("d_l", "repeated")),
-    "recommended": Arm("recommended", "supervised", ("d_l", "reference"), ("d_u",)),
+    "recommended": Arm("recommended", "supervised", ("ground_truth", "validation", "reference"), ("d_u",)),
+    "recommended_labels_only": Arm("recommended", "supervised", ("ground_truth", "validation", "reference")),
 }
 
 

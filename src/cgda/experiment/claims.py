@@ -32,6 +32,7 @@ CLAIMS = (
     Claim("Guiding the labelled synthetic images by the hard set", "cgda_labelled", "unguided_labelled"),
     Claim("Generating labelled images, rather than repeating the hard ones", "cgda_labelled", "hard_repeated"),
     Claim("The papers' whole method", "cgda", "baseline"),
+    Claim("The unlabelled images in the recommended recipe", "recommended", "recommended_labels_only"),
     Claim("The recommended recipe", "recommended", "baseline"),
     Claim("The recommended recipe, rather than the papers' method", "recommended", "cgda"),
 )

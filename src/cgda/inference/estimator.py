@@ -13,43 +13,53 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
+from cgda import algorithm
 from cgda.config import params
+from cgda.config.profiles import FROM_SCRATCH, Changes
 from cgda.config.schema import Config
 from cgda.data.pools import UNLABELLED, Pool
 from cgda.errors import CgdaError
 from cgda.evaluation.metrics import has_collapsed
-from cgda.experiment.pools import Pools, split_training
-from cgda.generators import fit_generator, new_generator
-from cgda.generators.sampling import synthesise
-from cgda.inference.arrays import as_pool, hold_out
+from cgda.experiment.pools import split_training
+from cgda.inference.arrays import as_pool, hold_out, with_units
 from cgda.inference.inputs import Images, listed
 from cgda.inference.model import Model
-from cgda.selection.hard import select_hard
-from cgda.training.arm_jobs import make_job
+from cgda.recipe.features import frozen_weights
+from cgda.recipe.fit import fit_recipe
+from cgda.trainer import Trainer
+from cgda.training.classifier import Classifier
 from cgda.training.devices import resolve_device
-from cgda.training.jobs import Trained, train
+from cgda.training.pretrained import is_hub_name, locate_weights
 
+AUTO = "auto"
+KEYS = ("backbone", "weights", "steps", "size", "augment")
+PAPERS_ARMS: Changes = {"backbone": "small", "steps": 500, "batch": 32, "size": 32}
+NO_DOWNLOAD = (
+    "The pretrained weights could not be downloaded, so a small network is trained from scratch, which is far less "
+    "accurate. Pass weights=None to ask for that, or give backbone and a weights file."
+)
 ARMS = ("recommended", "baseline", "mixup", "mixmatch", "cgda")
-COLLAPSED = "The model collapsed: it gives nearly every validation image one class. Raise steps, or lower the lr."
+COLLAPSED = "The model collapsed: it gives nearly every image one class. Raise steps, or lower the lr."
 
 
 class CGDAClassifier(ClassifierMixin, BaseEstimator):
     """An image classifier that also learns from the images whose label is −1.
 
     `arm` is recommended, baseline, mixup, mixmatch or cgda. `backbone`, `weights`, `steps`, `size` and `augment` are
-    the keys of params.yaml, and `settings` changes any other, as in {"synthetic.k": 500}. `holdout` is the share of
-    the labels kept for validation; the cgda arm keeps as many again for reference.
+    the keys of params.yaml, and `settings` changes any other, as in {"synthetic.k": 500}. Left at "auto" they are the
+    command's defaults, which download pretrained weights once; `weights=None` trains from scratch instead.
+    `holdout` is the share of the labels that the papers' arms keep for validation, and cgda again for reference.
     """
 
     def __init__(
         self,
         arm: str = "recommended",
         *,
-        backbone: str = "small",
-        weights: str | None = None,
-        steps: int = 500,
-        size: int = 32,
-        augment: str = "shift",
+        backbone: str = AUTO,
+        weights: str | None = AUTO,
+        steps: int | str = AUTO,
+        size: int | str = AUTO,
+        augment: str = AUTO,
         holdout: float = 0.2,
         seed: int = 0,
         device: str = "auto",
@@ -65,21 +75,16 @@ class CGDAClassifier(ClassifierMixin, BaseEstimator):
         classes, known = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise CgdaError(f"y has {len(classes)} class besides −1, which means unlabelled. Label at least two.")
-        config, codes = self._config(semi_supervised=not labelled.all()), np.full(len(images), UNLABELLED)
+        config, codes = self._config(), np.full(len(images), UNLABELLED)
         codes[labelled] = known
-        size = config.recommended.size if self.arm == "recommended" else config.crops.size
-        pool = as_pool(images, codes, tuple(map(str, classes)), size)
-        validation, training = hold_out(pool, self.holdout, config.split.seed)
-        reference = pool[:0]
-        if self.arm == "cgda":
-            reference, training = hold_out(training, self.holdout / (1 - self.holdout), config.split.seed)
-
-        pools: dict[str, Pool | None] = {**split_training(training), "validation": validation, "reference": reference}
-        if self.arm == "cgda":
-            pools["synthetic"] = _guided(pools, reference, config)
-        trained = _trained(self.arm, pools, config)
-        self.classes_, self.classifier_ = classes, trained.classifier
-        self.collapsed_ = has_collapsed(trained.validation_logits, validation.labels)
+        size = config.recommended if self.arm == "recommended" else config.crops.size
+        pool, device = as_pool(images, codes, tuple(map(str, classes)), size), resolve_device(config.device)
+        if self.arm == "recommended":
+            fitted = fit_recipe(with_units(pool[labelled]), pool[~labelled], config, config.train.seeds[0], device)
+            self.classifier_, self.collapsed_, self.facts_ = fitted.classifier, fitted.collapsed, fitted.facts
+        else:
+            self.classifier_, self.collapsed_ = self._papers_arm(pool, Trainer(config, device))
+        self.classes_ = classes
         if self.collapsed_:
             warnings.warn(COLLAPSED, ConvergenceWarning, stacklevel=2)
         return self
@@ -108,22 +113,52 @@ class CGDAClassifier(ClassifierMixin, BaseEstimator):
             raise CgdaError(f"{folder} holds another model's detector. Choose a new folder.")
         self.classifier_.save(Path(folder))
 
-    def _config(self, semi_supervised: bool) -> Config:
+    def _papers_arm(self, pool: Pool, trainer: Trainer) -> tuple[Classifier, bool]:
+        """The classifier, and whether it has collapsed."""
+        seed = trainer.config.split.seed
+        validation, training = hold_out(pool, self.holdout, seed)
+        if self.arm == "cgda":
+            reference, training = hold_out(training, self.holdout / (1 - self.holdout), seed)
+        pools = split_training(training) | {"validation": validation}
+        if self.arm == "cgda":
+            trained = algorithm.cgda(pools, pools["d_l"], reference, trainer)
+        else:
+            trained = trainer.classifier(self.arm, pools)
+        return trained.classifier, has_collapsed(trained.validation_logits, validation.labels)
+
+    def _config(self) -> Config:
         if self.arm not in ARMS or not 0 < self.holdout < 0.5:
             raise CgdaError(f"arm must be one of {', '.join(ARMS)}, and holdout between 0 and 0.5.")
-        training = {"backbone": self.backbone, "weights": self.weights, "steps": self.steps, "augment": self.augment}
-        # Arrays may show anything, so views that turn an image are left for the user to ask for.
-        training |= {"batch": 32, "views": 1}
-        changes: dict[str, Any]
-        changes = {f"{section}.{key}": value for section in ("train", "recommended") for key, value in training.items()}
-        changes |= dict.fromkeys(("split.seed", "generator.seed", "train.seeds"), self.seed)
-        changes |= {"crops.size": self.size, "recommended.size": self.size, "device": self.device}
-        changes["recommended.method"] = "mixmatch" if semi_supervised else "supervised"
-        if self.weights is None:
-            changes["recommended.lr"] = 0.005
-        changes |= {"generator.width": 16, "generator.pretrain_steps": self.steps, "synthetic.k": 1000}
-        changes["generator.finetune_steps"] = max(1, self.steps // 4)
+        given = {name: value for name in KEYS if (value := getattr(self, name)) != AUTO}
+        changes: Changes = dict.fromkeys(("split.seed", "generator.seed", "train.seeds"), self.seed)
+        changes["device"] = self.device
+        if self.arm == "recommended":
+            changes |= _recipe(given, self.settings or {})
+        else:
+            training = PAPERS_ARMS | given
+            changes |= {"crops.size": training.pop("size"), "generator.width": 16, "synthetic.k": 1000}
+            changes |= {f"train.{name}": value for name, value in training.items()}
+            changes["generator.pretrain_steps"] = training["steps"]
+            changes["generator.finetune_steps"] = max(1, training["steps"] // 4)
         return params.configure(changes, self.settings or {}, origin="CGDAClassifier")
+
+
+def _recipe(given: Changes, settings: Mapping[str, Any]) -> Changes:
+    """A backbone that is named without weights starts from scratch, as does the default where it cannot download."""
+    changes = {f"recommended.{name}": value for name, value in given.items()}
+    named = changes | dict(settings)
+    if "recommended.weights" in named:
+        return changes if named["recommended.weights"] else FROM_SCRATCH | changes
+    if "recommended.backbone" in named:
+        return FROM_SCRATCH | changes
+    defaults = params.configure(named, origin="CGDAClassifier").recommended
+    try:
+        for weights in filter(is_hub_name, (str(defaults.weights), *frozen_weights(defaults))):
+            locate_weights(weights)
+    except CgdaError:
+        warnings.warn(NO_DOWNLOAD, stacklevel=4)
+        return FROM_SCRATCH | changes
+    return changes
 
 
 def _known(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -133,27 +168,3 @@ def _known(y: Any) -> tuple[np.ndarray, np.ndarray]:
         raise CgdaError("y must hold one label for each image, with −1 where it is unknown.")
     labelled = np.array([label not in (UNLABELLED, str(UNLABELLED)) for label in labels.tolist()], bool)
     return labelled, np.array(labels[labelled].tolist())
-
-
-def _trained(arm: str, pools: Pools, config: Config) -> Trained:
-    job = make_job(arm, pools, config, config.train.seeds[0])
-    assert job is not None
-    (trained,) = train([job], resolve_device(config.device), None, [None], arm)
-    if trained.diverged:
-        raise CgdaError(f"The loss of {arm} became NaN or infinite. Lower train.lr or recommended.lr in settings.")
-    return trained
-
-
-def _guided(pools: Pools, reference: Pool, config: Config) -> Pool:
-    """The papers' steps up to the synthetic set: a reference model, its hard set, and a generator tuned on that."""
-    logits = _trained("detector_labels", pools, config).classifier.logits(reference, calibrated=False)
-    hard = reference[select_hard(logits, reference.labels, config.hard.gamma).hard]
-    if not hard:
-        warnings.warn("No reference image is hard, so none is generated. Raise hard.gamma in settings.", stacklevel=3)
-        return hard
-    settings, device = config.generator, resolve_device(config.device)
-    generator = new_generator(settings, hard.spec)
-    for pool, steps in ((pools["d_l"], settings.pretrain_steps), (hard, settings.finetune_steps)):
-        assert pool is not None
-        fit_generator(generator, pool, steps, settings, device)
-    return synthesise(generator, config.synthetic.k, settings.seed, device)

@@ -24,6 +24,7 @@ PATH_KEYS = (
     "detector.detections",
     "train.weights",
     "recommended.weights",
+    "recommended.frozen",
 )
 EXTRA = "<unlabelled>/"  # before the names of the images in data.unlabelled
 

@@ -34,13 +34,13 @@ class Trial:
     config: Config | None = None
 
 
-def crop_pools(stage: Stage, crops: str = "crops") -> dict[str, Pool]:
-    training, validation = (Pool.open(stage.input(crops, role)) for role in ("training", "validation"))
+def crop_pools(stage: Stage) -> dict[str, Pool]:
+    training, validation = (Pool.open(stage.input("crops", role)) for role in ("training", "validation"))
     return split_training(training) | {"validation": validation}
 
 
-def reference_pool(stage: Stage, crops: str = "crops") -> Pool:
-    return Pool.open(stage.input(crops, "reference"))
+def reference_pool(stage: Stage) -> Pool:
+    return Pool.open(stage.input("crops", "reference"))
 
 
 def run_planned_arms(stage: Stage, pools: Pools, **facts: Any) -> list[RunRecord]:

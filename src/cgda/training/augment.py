@@ -1,12 +1,20 @@
 """Augmentation of whole batches on the device. Each image gets its own draw; values stay in [0, 1]."""
 
 import math
+from collections.abc import Callable, Collection
 
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
 from cgda.draws import Draws
+
+SYMMETRIES: dict[str, Callable[[Tensor], Tensor]] = {
+    "mirror": lambda images: images.flip(3),
+    "flip": lambda images: images.flip(2),
+    "turn": lambda images: images.transpose(2, 3),  # a quarter turn of the mirror image
+    "invert": lambda images: 1 - images,
+}
 
 
 def shift(images: Tensor, draws: Draws) -> Tensor:
@@ -18,8 +26,34 @@ def shift(images: Tensor, draws: Draws) -> Tensor:
 
 def thermal(images: Tensor, draws: Draws) -> Tensor:
     """Any pose, range and sensor. Half are inverted, since what is hotter by day is often colder by night."""
+    return _any_sensor(_turn(images, draws, degrees=180, zoom=0.25), draws)
+
+
+def colour(images: Tensor, draws: Draws) -> Tensor:
+    """Upright photographs: a little rotation and zoom, then colour, sharpness and cut-out."""
+    return _any_light(_turn(images, draws, degrees=15, zoom=0.2), draws)
+
+
+def within(symmetries: Collection[str], images: Tensor, draws: Draws) -> Tensor:
+    """Small changes of pose and tone, and those of mirror, flip, turn and invert that are named."""
     count = len(images)
-    images = _turn(images, draws, degrees=180, zoom=0.25)
+    if {"mirror", "flip", "turn"} <= set(symmetries):
+        images = _turn(images, draws, degrees=180, zoom=0.25)
+    else:
+        for name in ("mirror", "flip", "turn"):
+            if name in symmetries:
+                images = torch.where(draws.chance(0.5, count, 1, 1, 1), SYMMETRIES[name](images), images)
+        offsets, scale = draws.uniform(count, 2, low=-0.12, high=0.12), draws.uniform(count, low=0.88, high=1.12)
+        angles = draws.uniform(count, low=-1) * math.radians(5)
+        images = warp(images, torch.ones_like(scale), offsets, angles, scale, mode="bilinear")
+    if "invert" in symmetries:
+        return _any_sensor(images, draws)
+    mean = images.mean((1, 2, 3), keepdim=True)
+    return (mean.lerp(images, _each(draws, count, 0.8, 1.2)) + _each(draws, count, -0.05, 0.05)).clamp(0, 1)
+
+
+def _any_sensor(images: Tensor, draws: Draws) -> Tensor:
+    count = len(images)
     distant = interpolate(interpolate(images, 16, mode="area"), images.shape[-1], mode="bilinear")
     images = images.lerp(distant, _each(draws, count, -1, 1).clamp(min=0))
     mean = images.mean((1, 2, 3), keepdim=True)
@@ -29,10 +63,8 @@ def thermal(images: Tensor, draws: Draws) -> Tensor:
     return cut_out(images.clamp(0, 1), draws, 0.3)
 
 
-def colour(images: Tensor, draws: Draws) -> Tensor:
-    """Upright photographs: a little rotation and zoom, then colour, sharpness and cut-out."""
+def _any_light(images: Tensor, draws: Draws) -> Tensor:
     count = len(images)
-    images = _turn(images, draws, degrees=15, zoom=0.2)
     images = images.lerp(avg_pool2d(images, 3, 1, 1, count_include_pad=False), _each(draws, count, -0.6, 0.6))
     images = images.mean(1, keepdim=True).lerp(images, _each(draws, count, 0.4, 1.6))
     images = images.mean((1, 2, 3), keepdim=True).lerp(images, _each(draws, count, 0.6, 1.4))

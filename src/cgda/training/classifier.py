@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from cgda.data import limits
@@ -17,21 +17,30 @@ from cgda.data.pools import CropSpec, Pool
 from cgda.errors import CgdaError
 from cgda.storage import read_versioned, write_versioned
 from cgda.training.backbones import Network
+from cgda.training.encoders import Encoder, EncoderSpec, Ensemble
 from cgda.training.inference import pool_logits, view_logits
-from cgda.training.weights import no_larger_than, weights_as_bytes
+from cgda.training.weights import no_larger_than
 
 
 class Description(BaseModel):
+    """With `encoders` the network is an ensemble of them, and `backbone` only names it."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     backbone: str
     crops: CropSpec
     views: Literal[1, 2, 8]
     temperature: Annotated[float, Field(gt=0)]
+    encoders: Annotated[tuple[EncoderSpec, ...], Field(max_length=16)] = ()
+
+    def network(self) -> Network | Ensemble:
+        if self.encoders:
+            return Ensemble([Encoder(spec) for spec in self.encoders], len(self.crops.classes))
+        return Network(self.backbone, self.crops)
 
 
 class Classifier(nn.Module):
-    def __init__(self, description: Description, network: Network) -> None:
+    def __init__(self, description: Description, network: Network | Ensemble) -> None:
         super().__init__()
         self.description, self.network = description, network
         self.eval().requires_grad_(False)
@@ -53,8 +62,12 @@ class Classifier(nn.Module):
         return logits / self.description.temperature if calibrated else logits
 
     def save(self, folder: Path) -> None:
-        write_versioned(folder / "model.json", self.description.model_dump())
-        (folder / "weights.safetensors").write_bytes(weights_as_bytes(self.network))
+        if self.description.encoders:
+            write_versioned(folder / "model.json", self.description.model_dump(), version=2)
+        else:  # which the first release can read too
+            write_versioned(folder / "model.json", self.description.model_dump(exclude={"encoders"}))
+        weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
+        (folder / "weights.safetensors").write_bytes(save({name: _narrowed(each) for name, each in weights.items()}))
 
     @classmethod
     def load(cls, folder: Path, device: torch.device | str = "cpu") -> Self:
@@ -67,9 +80,14 @@ class Classifier(nn.Module):
             description = Description.model_validate(read_versioned(folder / "model.json"))
             weights = load_file(folder / "weights.safetensors")
             with no_larger_than(weights):
-                network = Network(description.backbone, description.crops)
+                network = description.network()
             network.load_state_dict(weights)
         except (ValidationError, SafetensorError, RuntimeError, OSError) as error:
             cause = " ".join(str(error).split())[:300]
             raise CgdaError(f"{folder} is not a whole cgda model ({cause}). Copy the folder again.") from None
         return cls(description, network).to(device)
+
+
+def _narrowed(tensor: Tensor) -> Tensor:
+    """A matrix in half precision, where that loses nothing."""
+    return tensor.half() if tensor.dim() > 1 and torch.equal(tensor.half().float(), tensor) else tensor

@@ -16,11 +16,11 @@ CPU_DETECTOR_PIXELS = 1.5e8  # in all of its training: a minute or two on two co
 
 
 def suited_to(path: Path, config: Config) -> Changes:
-    dataset = read_dataset(path)
+    dataset = read_dataset(path, config.data.test_split, ask=not config.data.range_pattern)
     if dataset.boxes.empty:
         raise CgdaError(f"{path} holds images but no labels. Give a labelled dataset, and this as data.unlabelled.")
     on_gpu = resolve_device(config.device).type == "cuda"
-    return _classifiers(dataset, on_gpu) | _looks(dataset) | _detector(dataset, on_gpu)
+    return _classifiers(dataset, on_gpu) | _detector(dataset, on_gpu)
 
 
 def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
@@ -42,13 +42,6 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
         "synthetic.k": 5000,
         "recommended.steps": _within(crops / 5, 120, 1500),
     }
-
-
-def _looks(dataset: Dataset) -> Changes:
-    """Colour images are taken to be upright, and their colours to matter."""
-    if dataset.frames.colour.mean() < 0.5:
-        return {}
-    return {"recommended.augment": "colour", "recommended.views": 2}
 
 
 def _detector(dataset: Dataset, on_gpu: bool) -> Changes:

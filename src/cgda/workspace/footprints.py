@@ -19,7 +19,7 @@ BACKWARD = 1.1  # the maps' gradients, a few layers at a time
 
 
 def papers_arms(config: Config, bf16: bool) -> Footprint:
-    methods = [ARMS[name].method for name in config.arms if name != "recommended"]
+    methods = [ARMS[name].method for name in config.arms if ARMS[name].stage != "recommended"]
     methods += ["mixmatch"] if config.sweeps.k or config.sweeps.gamma or config.sweeps.beta else ["supervised"]
     return _classifier(config.train, config.crops.size, methods, bf16)
 

@@ -10,9 +10,12 @@ import numpy as np
 import ray
 import torch
 
+from cgda.data.pools import Pool
 from cgda.errors import CgdaError
 from cgda.progress import console, progress
+from cgda.recipe.features import encode
 from cgda.storage import replacing
+from cgda.training.encoders import Encoder
 from cgda.training.jobs import Job, fit
 from cgda.training.pretrained import locate_weights
 
@@ -54,6 +57,18 @@ def train_remotely(groups: Sequence[Sequence[Job]], device: torch.device, checkp
             ray.cancel(reference)
 
 
+def encode_remotely(encoder: Encoder, pools: Sequence[Pool], device: torch.device) -> Iterator[np.ndarray]:
+    """Each pool's frozen features, in order. A pool is one task."""
+    threads, stored = torch.get_num_threads(), ray.put(encoder.cpu())
+    task = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD", **_needs(device, threads))(_encode)
+    pending = [task.remote(stored, Pool.of(pool.spec, pool.images(), ""), device.type, threads) for pool in pools]
+    try:
+        yield from map(_result, progress(pending, f"{encoder.spec.backbone} on Ray"))
+    finally:
+        for reference in pending:
+            ray.cancel(reference)
+
+
 def _needs(device: torch.device, threads: int) -> dict[str, Any]:
     """Never more than a node has, since Ray would wait for ever."""
     kind = "GPU" if device.type == "cuda" else "CPU"
@@ -67,7 +82,7 @@ def _needs(device: torch.device, threads: int) -> dict[str, Any]:
     return {"num_cpus": min(threads, most)}
 
 
-def _result(reference: Any) -> list[bytes]:
+def _result(reference: Any) -> Any:
     try:
         return ray.get(reference)
     except ray.exceptions.RayError as error:
@@ -122,3 +137,8 @@ def _train(sent_jobs: Sequence[RemoteJob], device: str, threads: int) -> list[by
         for _ in fit(jobs, torch.device(device), files, [None] * len(jobs), "Training"):
             pass
         return [file.read_bytes() for file in files]
+
+
+def _encode(encoder: Encoder, pool: Pool, device: str, threads: int) -> np.ndarray:
+    torch.set_num_threads(threads)
+    return encode(encoder.to(device), pool)

@@ -1,6 +1,5 @@
 """The arms that need no guidance."""
 
-from cgda.pipeline.delivery import deliver_early
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.trials import crop_pools, reference_pool, run_planned_arms
 
@@ -11,10 +10,3 @@ def supervised(stage: Stage) -> None:
 
 def controls(stage: Stage) -> None:
     run_planned_arms(stage, crop_pools(stage) | {"reference": reference_pool(stage)})
-
-
-def recommended(stage: Stage) -> None:
-    crops = "recommended_crops"
-    deliver_early(
-        stage, run_planned_arms(stage, crop_pools(stage, crops) | {"reference": reference_pool(stage, crops)})
-    )

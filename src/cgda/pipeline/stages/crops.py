@@ -14,48 +14,44 @@ from cgda.detection.partition import partition_detections
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames, read_spec
 from cgda.progress import console, progress
-from cgda.registry import METHODS
 
 
 def crops(stage: Stage) -> None:
-    settings = stage.config.crops
-    index = _cut_pools(stage, settings.size, settings.context, with_unlabelled=True)
+    partition, settings = stage.input("partition"), stage.config.crops
+    labelled, bare = Frames.load(partition / "labelled"), Frames.load(partition / "unlabelled").table
+    context = None if labelled.whole_images else settings.context
+    spec = read_spec(partition).model_copy(update={"size": settings.size, "context": context})
+    index = _training_index(stage, labelled, bare)
+    index["unit"] = index.image.map(pd.concat([labelled.table, bare]).set_index("image").unit)
+    write_crops(stage, stage.out / "training", labelled, index, spec)
+    for role in ("validation", "reference", "test"):
+        write_role(stage, role, spec)
     console.print("  crops: " + ", ".join(f"{count} {source}" for source, count in index.source.value_counts().items()))
 
 
-def recommended_crops(stage: Stage) -> None:
-    settings = stage.config.recommended
-    _cut_pools(stage, settings.size, settings.context, with_unlabelled=METHODS[settings.method].reads_unlabelled)
+def write_role(stage: Stage, role: str, spec: CropSpec) -> None:
+    frames = Frames.load(stage.input("partition") / role)
+    boxes = frames.boxes.assign(source="ground_truth")
+    write_crops(stage, stage.out / role, frames, boxes.merge(frames.table[["image", "unit"]]), spec)
 
 
-def _cut_pools(stage: Stage, size: int, context: float | None, with_unlabelled: bool) -> pd.DataFrame:
-    partition = stage.input("partition")
-    labelled = Frames.load(partition / "labelled")
-    spec = read_spec(partition).model_copy(update={"size": size, "context": None if labelled.whole_images else context})
-    bare = Frames.load(partition / "unlabelled").table
-    index = _training_index(stage, labelled, bare)
-    index["unit"] = index.image.map(pd.concat([labelled.table, bare]).set_index("image").unit)
-    index = index if with_unlabelled else index[index.label != ""]
-    _write(stage, stage.out / "training", labelled, index, spec)
-    for role in ("validation", "reference", "test"):
-        frames = Frames.load(partition / role)
-        boxes = frames.boxes.assign(source="ground_truth")
-        _write(stage, stage.out / role, frames, boxes.merge(frames.table[["image", "unit"]]), spec)
-    return index
+def whole_frames(table: pd.DataFrame) -> pd.DataFrame:
+    """Each frame as one unlabelled crop."""
+    return table[["image"]].assign(
+        xmin=0.0, ymin=0.0, xmax=table.width, ymax=table.height, label="", source="unlabelled"
+    )
 
 
 def _training_index(stage: Stage, labelled: Frames, bare: pd.DataFrame) -> pd.DataFrame:
     if labelled.whole_images:
-        rest = bare[["image"]].assign(
-            xmin=0.0, ymin=0.0, xmax=bare.width, ymax=bare.height, label="", source="unlabelled"
-        )
+        rest = whole_frames(bare)
     else:
         found, settings = pd.read_parquet(stage.input("detections") / "detections.parquet"), stage.config.crops
         rest = partition_detections(found, labelled.boxes, settings.min_confidence, settings.min_iou)
     return pd.concat([labelled.boxes.assign(source="ground_truth", confidence=1.0, iou=1.0), rest])
 
 
-def _write(stage: Stage, folder: Path, frames: Frames, index: pd.DataFrame, spec: CropSpec) -> None:
+def write_crops(stage: Stage, folder: Path, frames: Frames, index: pd.DataFrame, spec: CropSpec) -> None:
     index = index.sort_values("image", kind="stable", ignore_index=True)
     labels = index.label.map({name: label for label, name in enumerate(spec.classes)} | {"": UNLABELLED})
     counts = index.groupby("image", sort=False).size()

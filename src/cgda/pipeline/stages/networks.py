@@ -1,8 +1,12 @@
 """Building each network once, so that a wrong name or a failed download stops the run at its start."""
 
+import torch
+
 from cgda.config.schema import Training
 from cgda.data.pools import CropSpec
+from cgda.experiment.arms import ARMS
 from cgda.pipeline.dvc.stage import Stage
+from cgda.recipe.features import frozen_encoders
 from cgda.storage import write_json
 from cgda.training.backbones import Network
 from cgda.training.devices import resolve_device
@@ -13,13 +17,14 @@ def networks(stage: Stage) -> None:
     config = stage.config
     resolve_device(config.device)
     _build(config.train, config.crops.size)
-    if "recommended" in (*config.arms, config.deliver):
+    if any(ARMS[arm].stage == "recommended" for arm in (*config.arms, config.deliver) if arm in ARMS):
         _build(config.recommended, config.recommended.size)
+        frozen_encoders(config.recommended, torch.device("cpu"))
     write_json(stage.out / "checked.json", True)  # the same whatever was checked, so that nothing downstream reruns
 
 
 def _build(training: Training, size: int) -> None:
     spec = CropSpec(classes=("a", "b"), channels=3, size=size)
-    Network(training.backbone, spec)
+    network = Network(training.backbone, spec)
     if training.weights:
-        pretrained_body(training.backbone, training.weights, spec)
+        network.body.load_state_dict(pretrained_body(training.backbone, training.weights, spec))

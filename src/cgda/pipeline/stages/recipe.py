@@ -1,0 +1,127 @@
+"""The recommended model: its own crops, their frozen features, and the fit."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cgda.data.pools import UNLABELLED, Pool
+from cgda.errors import CgdaError
+from cgda.evaluation.metrics import predicted_shares, score
+from cgda.experiment.arms import ARMS
+from cgda.pipeline.delivery import deliver_early
+from cgda.pipeline.dvc.stage import Stage
+from cgda.pipeline.frames import Frames, read_spec
+from cgda.pipeline.ray.cluster import cluster_address, join
+from cgda.pipeline.records import RunRecord
+from cgda.pipeline.stages.crops import whole_frames, write_crops, write_role
+from cgda.pipeline.tracking import tracker_for
+from cgda.progress import console
+from cgda.recipe.crops import likeliest_objects, stored_side, unlabelled_limit
+from cgda.recipe.features import encode, frozen_encoders
+from cgda.recipe.fit import Fitted, fit_recipe
+from cgda.storage import digest, replacing
+from cgda.training.encoders import Encoder
+
+SUMMARY = "  {arm}: {description}, from {labelled_images} labelled and {unlabelled_images} unlabelled images"
+CHUNK = 1024  # crops whose features are saved together, which is the most that a killed run loses
+
+
+def recommended_crops(stage: Stage) -> None:
+    """Every annotation outside the test set, and no more unlabelled crops than the recipe will read."""
+    settings, partition = stage.config.recommended, stage.input("partition")
+    roles = [Frames.load(partition / role) for role in ("labelled", "validation", "reference", "unlabelled")]
+    frames, bare, spec = roles[0], roles[-1].table, read_spec(partition)
+    labelled = pd.concat([role.boxes for role in roles[:-1]]).assign(source="ground_truth")
+    limit = unlabelled_limit(settings, len(spec.classes))
+    if frames.whole_images:
+        unlabelled = whole_frames(bare.sample(min(limit, len(bare)), random_state=0))
+    else:
+        found = pd.read_parquet(stage.input("detections") / "detections.parquet")
+        unlabelled = likeliest_objects(found[found.image.isin(bare.image)], limit).assign(label="", source="unlabelled")
+    index = pd.concat([labelled, unlabelled]).merge(pd.concat([role.table for role in roles])[["image", "unit"]])
+    context = None if frames.whole_images else settings.context
+    spec = spec.model_copy(update={"size": stored_side(labelled, context, settings), "context": context})
+    write_crops(stage, stage.out / "training", frames, index, spec)
+    write_role(stage, "test", spec)
+
+
+def features(stage: Stage) -> None:
+    pool, address = Pool.open(stage.input("recommended_crops", "training")), cluster_address(stage.config)
+    for encoder in frozen_encoders(stage.config.recommended, stage.device):
+        name = _file_name(encoder)
+        chunks = {stage.checkpoints / f"{at}-{name}": pool[at : at + CHUNK] for at in range(0, len(pool), CHUNK)}
+        missing = {file: chunk for file, chunk in chunks.items() if not file.exists()}
+        if address:
+            join(address)
+            from cgda.pipeline.ray.remote import encode_remotely
+
+            results = encode_remotely(encoder, list(missing.values()), stage.device)
+        else:
+            results = (encode(encoder, chunk) for chunk in missing.values())
+        for file, vectors in zip(missing, results, strict=True):
+            _save(file, vectors)
+        np.save(stage.out / name, np.concatenate([np.load(file) for file in chunks]))
+        console.print(f"  {encoder.spec.backbone}: {len(pool)} crops")
+
+
+def recommended(stage: Stage) -> None:
+    pool, config, tracker = Pool.open(stage.input("recommended_crops", "training")), stage.config, tracker_for(stage)
+    labelled, unlabelled, records = pool[pool.labels != UNLABELLED], pool[pool.labels == UNLABELLED], []
+    for arm in stage.plan["arms"]:
+        for seed in dict.fromkeys(config.train.seeds):
+            settings = config.recommended.model_dump(mode="json")
+            record = stage.record(
+                arm, seed, {"arm": arm, **settings, "k": 0, "gamma": None, "sweep": None, "point": None}
+            )
+            with tracker.watching([record]):
+                fitted = fit_recipe(
+                    labelled,
+                    unlabelled if ARMS[arm].unlabelled else unlabelled[:0],
+                    config,
+                    seed,
+                    stage.device,
+                    encode=partial(_stored_features, stage, pool),
+                    checkpoints=stage.checkpoints / record.folder,
+                )
+                _judge(record, fitted)
+                fitted.classifier.save(stage.out / record.folder)
+                record.save(stage.out)
+                tracker.finish(record)
+            records.append(record)
+            console.print(SUMMARY.format(**record.params))
+    deliver_early(stage, records)
+
+
+def _judge(record: RunRecord, fitted: Fitted) -> None:
+    logits, labels, facts = fitted.held_out, fitted.labels, fitted.facts
+    if not len(labels):
+        raise CgdaError("There are too few labels to cross-validate. Label each class in at least two images.")
+    record.params |= facts | {"labelled": facts["labelled_images"], "unlabelled": facts["unlabelled_images"]}
+    record.params |= {"backbone": fitted.classifier.description.backbone, "cross_validated": True}
+    record.params["steps"] = 0 if facts["choice"] == "frozen" else record.params["steps"]
+    record.history = fitted.history
+    record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
+    record.fault = "collapsed" if fitted.collapsed else None
+
+
+def _stored_features(stage: Stage, stored: Pool, encoder: Encoder, pool: Pool) -> np.ndarray:
+    """Those of the features stage. The changed copies that a fit makes are encoded here, and kept for the next."""
+    name = _file_name(encoder)
+    if pool.arrays is stored.arrays:
+        return np.load(stage.input("features", name), mmap_mode="r")[pool.index.row]
+    if not (file := stage.kept([name, pool.digest()]) / name).exists():
+        _save(file, encode(encoder, pool))
+    return np.load(file)
+
+
+def _file_name(encoder: Encoder) -> str:
+    """Two sets of weights may share an architecture."""
+    first = next(encoder.body.parameters()).flatten()[:64].tolist()
+    return f"{encoder.spec.backbone}-{digest([encoder.spec.size, first])[:8]}.npy"
+
+
+def _save(file: Path, vectors: np.ndarray) -> None:
+    with replacing(file) as partial_file, partial_file.open("wb") as stream:
+        np.save(stream, vectors)

@@ -1,0 +1,62 @@
+"""Frozen features: what pretrained networks, left as they are, make of each crop."""
+
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from cgda.config.recipe import Recommended
+from cgda.data.pools import Pool
+from cgda.errors import CgdaError
+from cgda.progress import progress
+from cgda.training.encoders import Encoder, EncoderSpec
+from cgda.training.inference import device_of, over_batches
+from cgda.training.pretrained import is_hub_name, pretrained_encoder, timm_name
+from cgda.training.updates import seeded
+
+CPU_BATCH, GPU_BATCH = 16, 128
+LARGEST = float(np.finfo(np.float16).max)
+DEFAULT_FROZEN = (
+    "timm/vit_small_patch14_dinov2.lvd142m",
+    "timm/convnext_tiny.in12k_ft_in1k",
+    "timm/tf_efficientnetv2_s.in21k",
+)
+Encode = Callable[[Encoder, Pool], np.ndarray]
+
+
+def frozen_weights(settings: Recommended) -> tuple[str, ...]:
+    """Whoever gives a file or null for `weights` means to stay offline, so `auto` then downloads nothing either."""
+    offered = DEFAULT_FROZEN if settings.weights and is_hub_name(settings.weights) else ()
+    weights = offered if settings.frozen == "auto" else settings.frozen
+    if not weights and settings.choose in ("frozen", "both"):
+        raise CgdaError(f"recommended.choose is {settings.choose}, which needs weights in recommended.frozen.")
+    return () if settings.choose == "tuned" else weights
+
+
+def frozen_encoders(settings: Recommended, device: torch.device) -> list[Encoder]:
+    return [frozen_encoder(weights, settings.frozen_size).to(device) for weights in frozen_weights(settings)]
+
+
+def frozen_encoder(weights: str, size: int) -> Encoder:
+    """A transformer gets as many patches as a 16-pixel grid has cells, so `size` means the same work for each."""
+    backbone = timm_name(weights).partition(".")[0]
+    if patch := re.search(r"patch(\d+)", backbone):
+        size = size // 16 * min(16, int(patch[1]))
+    spec = EncoderSpec(backbone=backbone, size=size, layers=True)
+    with seeded(0):  # building draws weights, and must leave the caller's random state alone
+        encoder = pretrained_encoder(spec, weights).eval().requires_grad_(False)
+    for matrix in (parameter for parameter in encoder.parameters() if parameter.dim() > 1):
+        matrix.copy_(matrix.half())  # which halves the stored model
+    return encoder
+
+
+def encode(encoder: Encoder, pool: Pool) -> np.ndarray:
+    """A row for each crop, in half precision."""
+    if not pool:
+        return np.empty((0, sum(encoder.widths)), np.float16)
+    device = device_of(encoder)
+    size = GPU_BATCH if device.type == "cuda" else CPU_BATCH
+    batches = progress(map(torch.from_numpy, pool.batches(size)), encoder.spec.backbone, math.ceil(len(pool) / size))
+    return over_batches(lambda crops: encoder(crops / 255).clamp(-LARGEST, LARGEST).half(), batches, device)

@@ -1,0 +1,103 @@
+"""The recommended recipe from crops to a classifier. The pipeline and the estimator both call it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from cgda.config.schema import Config
+from cgda.data.pools import Pool
+from cgda.evaluation.metrics import has_collapsed
+from cgda.recipe.choosing import Candidate, averaged, choose
+from cgda.recipe.crops import unlabelled_limit
+from cgda.recipe.features import Encode, encode, frozen_encoders
+from cgda.recipe.folds import Folds, evenly
+from cgda.recipe.frozen import Frozen
+from cgda.recipe.student import Tuner
+from cgda.recipe.symmetries import symmetries_for
+from cgda.recipe.tuned import Tuned
+from cgda.training.classifier import Classifier, Description
+from cgda.training.inference import pool_logits
+from cgda.training.loop import History
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`held_out` has cross-validated logits of the crops that `labels` belong to: none, if labels are too few."""
+
+    classifier: Classifier
+    held_out: np.ndarray
+    labels: np.ndarray
+    collapsed: bool
+    history: History
+    facts: dict[str, Any]
+
+
+def fit_recipe(
+    labelled: Pool,
+    unlabelled: Pool,
+    config: Config,
+    seed: int,
+    device: torch.device,
+    *,
+    encode: Encode = encode,
+    checkpoints: Path | None = None,
+) -> Fitted:
+    """`encode` may bring features that were computed before."""
+    settings, halves = config.recommended, Folds.of(labelled, 2, seed)
+    unlabelled = unlabelled.sample(unlabelled_limit(settings, len(labelled.spec.classes)))
+    encoders = frozen_encoders(settings, device)
+    choice = settings.choose if encoders else "tuned"
+    choice = "frozen" if choice == "auto" and not halves.can_judge else choice
+    symmetries = symmetries_for(labelled, unlabelled, settings, seed, device)
+    tuner = Tuner(settings, config.losses, symmetries, seed, device, checkpoints, bool(config.graphs))
+
+    # Each is judged cheaply, on the labels alone, and only what is chosen is then trained in full.
+    frozen = Frozen(encoders, encode, labelled, settings, seed) if choice != "tuned" else None
+    tuned = Tuned(tuner, labelled, halves) if choice != "frozen" else None
+    if choice == "auto" and tuned and frozen:
+        choice = choose(tuned.held_out, frozen.held_out(halves), halves)
+
+    candidates: list[Candidate] = []
+    teacher = None
+    if frozen and choice != "tuned":
+        head, teacher = frozen.fit(unlabelled, symmetries)
+        candidates.append(head)
+    if tuned and choice != "frozen":
+        candidates.insert(0, tuned.fit(unlabelled, teacher))
+    model = averaged(*candidates) if choice == "both" else candidates[0]
+
+    specs = tuple(encoder.spec for encoder in model.network.encoders)
+    views = settings.views if settings.views != "auto" else 2 if choice == "tuned" and "mirror" in symmetries else 1
+    description = Description(
+        backbone="+".join(spec.backbone for spec in specs),  # type: ignore[union-attr]
+        crops=labelled.spec,
+        views=views,
+        temperature=halves.temperature(model.held_out),
+        encoders=specs,  # type: ignore[arg-type]
+    )
+    facts = {
+        "description": _in_words(choice, description, bool(settings.weights)),
+        "choice": choice,
+        "symmetries": ", ".join(symmetries) or "none",
+        "labelled_images": len(labelled),
+        "unlabelled_images": model.unlabelled,
+    }
+    tested = halves.tested & halves.can_judge
+    if choice == "tuned":  # its scouts are weaker than it is, so they cannot show that it has collapsed
+        seen = labelled[evenly(labelled.labels, 256, seed)]
+        collapsed = has_collapsed(pool_logits(model.network, seen), seen.labels)
+    else:
+        collapsed = halves.can_judge and has_collapsed(model.held_out, labelled.labels)
+    classifier = Classifier(description, model.network.cpu())
+    held_out = model.held_out[tested] / description.temperature
+    return Fitted(classifier, held_out, halves.labels[tested], collapsed, tuner.history, facts)
+
+
+def _in_words(choice: str, description: Description, pretrained: bool) -> str:
+    first, *others = names = [spec.backbone for spec in description.encoders]
+    tuned = f"a fine-tuned {first}" if pretrained else f"the network {first}, trained from scratch"
+    frozen = f"a linear classifier on the frozen features of {', '.join(others if choice == 'both' else names)}"
+    return {"tuned": tuned, "frozen": frozen, "both": f"the mean of {tuned} and {frozen}"}[choice]

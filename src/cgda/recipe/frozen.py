@@ -1,0 +1,77 @@
+"""The candidate that trains no network: a linear head on frozen features, which also learns from unlabelled crops."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cgda.config.recipe import Recommended
+from cgda.data.pools import Pool
+from cgda.recipe.choosing import Candidate, calibrated
+from cgda.recipe.crops import bare_copies, changed_copies
+from cgda.recipe.features import Encode
+from cgda.recipe.folds import Folds
+from cgda.recipe.probe import Examples, fit_scaling
+from cgda.recipe.spreading import Spreader
+from cgda.training.encoders import Encoder, Ensemble
+
+FOLDS = 5
+FEWEST_UNLABELLED = 30  # to make a graph of
+SPREAD_SHARES = (0.5, 1.0, 0.0)  # of the spread head beside the labels' own, in order of preference
+BARE_SHARE = 0.25  # of the copies
+
+
+class Frozen:
+    """Building it reads only the labelled crops' features, which is enough to judge it by."""
+
+    def __init__(
+        self, encoders: Sequence[Encoder], encode: Encode, labelled: Pool, settings: Recommended, seed: int
+    ) -> None:
+        self.encoders, self.encode, self.labelled, self.settings, self.seed = encoders, encode, labelled, settings, seed
+        self.folds, features = Folds.of(labelled, FOLDS, seed), self._features(labelled)
+        widths = [width for encoder in encoders for width in encoder.widths]
+        self.scaling = fit_scaling(features, widths, labelled.labels, self.folds.numbers)
+        self.examples = Examples(
+            self.scaling(features), labelled.labels, len(labelled.spec.classes), self.scaling.penalty, settings.balance
+        )
+
+    def held_out(self, folds: Folds) -> np.ndarray:
+        return folds.held_out(lambda held: (self.examples.features[held] @ self.examples[~held].head()).numpy())
+
+    def fit(self, unlabelled: Pool, symmetries: Sequence[str]) -> tuple[Candidate, np.ndarray]:
+        """The candidate, and its calibrated logits for the unlabelled crops."""
+        examples, origins = self._with_copies(symmetries)
+        points = self.scaling(self._features(unlabelled))
+        spreader = Spreader(points) if len(unlabelled) >= FEWEST_UNLABELLED else None
+
+        def heads(examples: Examples) -> Tensor:
+            own = examples.head()
+            return torch.stack([own, spreader.head(examples, own) if spreader else own])
+
+        def predict(held: np.ndarray) -> np.ndarray:
+            return (self.examples.features[held] @ heads(examples[~held[origins]])).permute(1, 2, 0).numpy()
+
+        both = self.folds.held_out(predict)
+        options = {share: both @ np.float32([1 - share, share]) for share in (SPREAD_SHARES if spreader else [0.0])}
+        share = self.folds.first_of_the_best(options, confidence=0.85)
+        head = torch.lerp(*heads(examples), share)
+        network = Ensemble(self.encoders, examples.classes).requires_grad_(False)
+        for parameter, value in zip((network.head.weight, network.head.bias), self.scaling.undone(head), strict=True):
+            parameter.copy_(value)
+        candidate = Candidate(network, options[share], len(unlabelled) if share else 0)
+        temperature = self.folds.temperature(options[share])
+        return calibrated(candidate, temperature), (points @ head).numpy() / temperature
+
+    def _with_copies(self, symmetries: Sequence[str]) -> tuple[Examples, np.ndarray]:
+        """The examples and changed copies of them, with the row of each one's original."""
+        bare, most = bare_copies(self.labelled), self.settings.frozen_views
+        bare_rows = np.random.default_rng(self.seed).permutation(len(bare))[: round(BARE_SHARE * most)]
+        copies, rows = changed_copies(self.labelled, symmetries, most - len(bare_rows), self.seed)
+        origins = np.r_[np.arange(len(self.labelled)), rows, bare_rows]
+        features = torch.cat([self.examples.features, self.scaling(self._features(copies + bare[bare_rows]))])
+        return replace(self.examples, features=features, labels=self.labelled.labels[origins]), origins
+
+    def _features(self, pool: Pool) -> np.ndarray:
+        return np.concatenate([self.encode(encoder, pool) for encoder in self.encoders], 1)

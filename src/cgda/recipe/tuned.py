@@ -1,0 +1,88 @@
+"""The candidate that fine-tunes one small network.
+
+A third of its steps go to two scouts, which each learn half of the labels and predict the other half. Their mean
+weights are where the final network starts, so cross-validation wastes none of them.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
+
+from cgda.data.pools import Pool
+from cgda.recipe.choosing import Candidate, calibrated
+from cgda.recipe.crops import View, bare_copies, changed, views_of
+from cgda.recipe.folds import Folds
+from cgda.recipe.student import Lesson, Tuner, new_student
+from cgda.registry import METHODS
+from cgda.training.encoders import Ensemble
+from cgda.training.inference import device_of, over_pool
+from cgda.training.updates import frozen_copy
+
+TEACHER_VIEWS = 4
+SHARPENING = 2
+
+
+class Tuned:
+    """Building it trains the scouts, which is enough to judge it by."""
+
+    def __init__(self, tuner: Tuner, labelled: Pool, folds: Folds) -> None:
+        self.tuner, self.labelled, self.folds, settings = tuner, labelled, folds, tuner.settings
+        self.start = new_student(settings, len(labelled.spec.classes), tuner.seed)
+        self.steps, self.held_out = settings.steps, np.zeros((len(labelled), len(labelled.spec.classes)), np.float32)
+        if not folds.can_judge:
+            return
+        scouts, steps = [], max(1, settings.steps // 6)
+
+        def predict(held: np.ndarray) -> np.ndarray:
+            lesson = Lesson(self.start, steps, _with_bare(labelled[~held]), labelled[:0])
+            scouts.append(tuner(lesson, f"cross-validating, half {len(scouts) + 1}"))
+            return _logits(scouts[-1], labelled[held], [()])
+
+        self.held_out = folds.held_out(predict)
+        # Networks trained from scratch drift too far apart to be averaged.
+        self.start = _mean_of(scouts if settings.weights else scouts[-1:])
+        self.steps = max(1, settings.steps - 2 * steps)
+
+    def fit(self, unlabelled: Pool, teacher: np.ndarray | None) -> Candidate:
+        """`teacher` has logits for the unlabelled crops. Without one, its own mean over several views teaches it."""
+        network, steps, labelled = self.start, self.steps, _with_bare(self.labelled)
+        temperature, tuner = self.folds.temperature(self.held_out), self.tuner
+        guesses_itself = METHODS[tuner.settings.method].reads_unlabelled
+        if teacher is None and unlabelled and steps > 1 and not guesses_itself:
+            network = tuner(Lesson(network, steps // 2, labelled, unlabelled), "fine-tuning on labels")
+            views = views_of(tuner.symmetries)
+            teacher = _logits(network, unlabelled, _far_apart(views)) / temperature
+            steps -= steps // 2
+        pseudo_labels = softmax(SHARPENING * teacher, 1) if teacher is not None and unlabelled else None
+        network = tuner(Lesson(network, steps, labelled, unlabelled, pseudo_labels), "fine-tuning")
+        used = len(unlabelled) if guesses_itself or pseudo_labels is not None else 0
+        return calibrated(Candidate(network, self.held_out, used), temperature)
+
+
+def _far_apart(views: Sequence[View]) -> list[View]:
+    """A few views, in half of which each symmetry is applied: some from the list's start, and their opposites."""
+    firsts = views[: len(views) // 2][:: max(1, len(views) // TEACHER_VIEWS + 1)][: TEACHER_VIEWS // 2]
+    return [*firsts, *(tuple(name for name in views[-1] if name not in view) for view in firsts)] or [()]
+
+
+def _logits(network: Ensemble, pool: Pool, views: Sequence[View]) -> np.ndarray:
+    def seen(view: View, crops: Tensor) -> Tensor:
+        return network(changed(crops / 255, view))
+
+    return np.mean([over_pool(partial(seen, view), pool, device_of(network)) for view in views], 0)
+
+
+def _with_bare(labelled: Pool) -> Pool:
+    """A quarter of the draws lack their surroundings, as a crop that arrives in a file of its own does."""
+    return labelled + labelled + labelled + bare if (bare := bare_copies(labelled)) else labelled
+
+
+def _mean_of(networks: Sequence[Ensemble]) -> Ensemble:
+    mean, states = frozen_copy(networks[0]), [network.state_dict() for network in networks]
+    floats = [name for name, tensor in states[0].items() if tensor.is_floating_point()]
+    mean.load_state_dict({name: torch.stack([state[name] for state in states]).mean(0) for name in floats}, False)
+    return mean

@@ -1,0 +1,142 @@
+"""The whole recipe, on tiny timm networks whose untrained weights stand in for pretrained ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import timm
+import torch
+from pretend_gpu import gpu
+from safetensors.torch import save_file
+from toys import CPU, bars
+
+from cgda.config import params
+from cgda.config.profiles import FROM_SCRATCH
+from cgda.data.pools import UNLABELLED
+from cgda.errors import CgdaError
+from cgda.inference.export import export
+from cgda.inference.model import load
+from cgda.recipe.features import DEFAULT_FROZEN, encode, frozen_weights
+from cgda.recipe.fit import fit_recipe
+from cgda.training.encoders import EncoderSpec
+from cgda.training.pretrained import REVISIONS, pretrained_encoder
+
+TINY = {"recommended.steps": 60, "recommended.batch": 8, "recommended.size": 16}
+SCRATCH = FROM_SCRATCH | TINY
+
+
+@pytest.fixture(scope="module")
+def pretrained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("weights")
+    torch.manual_seed(0)
+    files = [str(folder / f"{name}.safetensors") for name in ("test_convnext", "test_vit")]
+    for name, file in zip(("test_convnext", "test_vit"), files, strict=True):
+        save_file(timm.create_model(name).state_dict(), file)
+    own = {
+        "backbone": "test_convnext",
+        "weights": files[0],
+        "frozen": files,
+        "frozen_size": 32,
+        "size": 32,
+        "steps": 12,
+    }
+    return TINY | {f"recommended.{name}": value for name, value in own.items()}
+
+
+def unlabelled(count):
+    pool = bars(count, 1)
+    return replace(pool, index=pool.index.assign(label=UNLABELLED))
+
+
+def fitted(changes, labelled=24, bare=40, device=CPU, **options):
+    return fit_recipe(bars(labelled), unlabelled(bare), params.configure(changes), 0, device, **options)
+
+
+def accuracy(result):
+    test = bars(60, 2)
+    return np.mean(result.classifier.logits(test).argmax(1) == test.labels)
+
+
+@pytest.mark.parametrize("choice", ["frozen", "both"])
+def test_python_the_stored_model_and_onnx_agree(pretrained, choice, tmp_path):
+    result = fitted(pretrained | {"recommended.choose": choice})
+    assert accuracy(result) > 0.9
+    assert len(result.classifier.description.encoders) == {"frozen": 2, "both": 3}[choice]
+    result.classifier.save(tmp_path / "model")
+    crops = bars(3, 3).images()
+    expected = result.classifier.classify(torch.from_numpy(crops)).numpy()
+    np.testing.assert_allclose(load(tmp_path / "model", "cpu").predict_proba(crops[:, 0]), expected, atol=1e-5)
+    if choice == "both":
+        export(tmp_path / "model", tmp_path / "model.onnx")
+        (answer,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"image": crops[0, 0, ..., None]})
+        np.testing.assert_allclose(answer, expected[:1], atol=1e-4)
+
+
+def test_it_runs_on_a_gpu(pretrained):
+    with gpu() as device:
+        result = fitted(pretrained | {"recommended.choose": "both"}, device=device)
+    assert accuracy(result) > 0.9
+
+
+def test_only_the_chosen_model_reads_the_unlabelled_crops_and_never_past_the_limit(pretrained):
+    seen = []
+
+    def noting(encoder, pool):
+        seen.append(int((pool.labels == UNLABELLED).sum()))
+        return encode(encoder, pool)
+
+    result = fitted(pretrained | {"recommended.unlabelled": 32}, encode=noting)
+    assert (result.facts["choice"], max(seen)) == ("frozen", 32)
+
+
+@pytest.mark.parametrize(("labelled", "bare"), [(2, 0), (2, 40), (3, 1), (4, 0)])
+def test_a_label_or_two_of_each_class(pretrained, labelled, bare):
+    for changes in (pretrained, SCRATCH | {"recommended.steps": 6}):
+        result = fitted(changes, labelled, bare)
+        assert np.isfinite(result.classifier.logits(bars(4))).all()
+        assert len(result.labels) == (labelled if labelled >= 4 else 0)
+
+
+@pytest.mark.parametrize("method", ["supervised", "fixmatch"])
+def test_from_scratch_it_learns_from_every_label_and_the_unlabelled_crops(method):
+    result = fitted(SCRATCH | {"recommended.method": method})
+    assert accuracy(result) > 0.9
+    assert (result.facts["labelled_images"], result.facts["unlabelled_images"]) == (24, 40)
+    assert result.history[-1][0] == 60
+
+
+def test_left_and_right_are_learnt():
+    def sides(count, seed):
+        pool = bars(count, seed)
+        images = np.random.default_rng(seed).integers(60, 100, pool.images().shape, np.uint8)
+        images[..., 4:12, 2:6] += 120
+        images[pool.labels == 1] = images[pool.labels == 1][..., ::-1]
+        return replace(pool, arrays=(images,))
+
+    result = fit_recipe(sides(24, 0), unlabelled(0), params.configure(SCRATCH), 0, CPU)
+    assert (result.facts["symmetries"], result.classifier.description.views) == ("none", 1)
+    assert np.mean(result.classifier.logits(sides(40, 1)).argmax(1) == sides(40, 1).labels) > 0.9
+
+
+def test_a_fit_carries_on_from_its_checkpoints(tmp_path, monkeypatch):
+    first = fitted(SCRATCH, checkpoints=tmp_path)
+    monkeypatch.setattr("cgda.recipe.student.StudentLearner.learn", None)
+    again = fitted(SCRATCH, checkpoints=tmp_path)
+    np.testing.assert_array_equal(*(result.classifier.logits(bars(4)) for result in (first, again)))
+
+
+def test_only_a_hub_name_downloads_and_the_defaults_are_pinned(pretrained):
+    def weights(**changes):
+        return frozen_weights(params.configure({f"recommended.{k}": v for k, v in changes.items()}).recommended)
+
+    assert weights() == DEFAULT_FROZEN
+    assert {*DEFAULT_FROZEN, params.configure({}).recommended.weights} == set(REVISIONS)
+    assert weights(weights=None) == weights(weights=pretrained["recommended.weights"]) == weights(choose="tuned") == ()
+    with pytest.raises(CgdaError, match="needs weights"):
+        weights(weights=None, choose="frozen")
+
+
+def test_a_backbone_gets_its_own_mean_and_deviation(pretrained):
+    encoder = pretrained_encoder(EncoderSpec(backbone="test_vit", size=32), pretrained["recommended.frozen"][1])
+    assert encoder.mean.flatten().tolist() == encoder.deviation.flatten().tolist() == [0.5] * 3
