@@ -109,22 +109,27 @@ sweeps:
   beta: []                        # values of β, for mixmatch
   choose: false                   # let the K or γ that is best on validation stand for cgda
 
-# The recommended arm, trained on D_L and the reference labels
+# The recommended model, trained on every label outside test
 recommended:
-  backbone: small                 # as train.backbone
+  backbone: small                 # the network that is fine-tuned; as train.backbone
   weights: null                   # as train.weights
-  steps: 500                      # as train.steps
-  batch: 32                       # as train.batch
+  steps: 500                      # optimiser steps of fine-tuning, cross-validation included
+  batch: 32                       # crops per step
   optimiser: adamw                # as train.optimiser
   lr: 0.005                       # as train.lr
   warmup: 0.1                     # as train.warmup
   weight_decay: 0.05              # as train.weight_decay
-  augment: colour                 # as train.augment
+  augment: auto                   # auto: mirror, flip, turn and invert where the data allows it; or as train.augment
   balance: true                   # as train.balance
-  views: 2                        # as train.views
-  method: supervised              # supervised, mixup, mixmatch, fixmatch or freematch
-  size: 32                        # side of its own crops
+  views: auto                     # as train.views; auto: 2 for the fine-tuned network alone if mirroring is allowed, else 1
+  method: supervised              # loss of fine-tuning: supervised (with pseudo-labels), mixup, mixmatch, fixmatch or freematch
+  size: 32                        # side at which the fine-tuned network sees a crop
   context: null                   # as crops.context
+  frozen: auto                    # weights of the frozen networks: hub names or files; auto: three if weights is a hub name, else none
+  frozen_size: 128                # side at which the frozen networks see a crop
+  frozen_views: 800               # most mirrored, turned or inverted copies of labelled crops that they also see
+  unlabelled: auto                # most unlabelled crops used; auto: 250 a class, 1,000 to 10,000
+  choose: auto                    # the model: a head on the frozen networks, the fine-tuned one, or both; auto: by cross-validation
 
 # The report
 report:

@@ -24,7 +24,8 @@ from cgda.data.lists import match_images
 from cgda.data.pools import UNLABELLED, CropSpec, Pool
 from cgda.data.readers import read_dataset
 from cgda.inference.arrays import as_pool
-from cgda.recipe.crops import likeliest_objects, stored_side, unlabelled_limit
+from cgda.recipe.crops import likeliest_objects, stored_side
+from cgda.recipe.limits import unlabelled_limit
 
 
 class Task(NamedTuple):

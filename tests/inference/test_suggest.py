@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 from hypothesis import given
 from hypothesis import strategies as st
 from inference.sample_models import CLASSES, lively, picture, reference, write
+from safetensors.torch import save_file
+from toys import CPU, bars
 
 from cgda.config import params
 from cgda.data.dataset import CORNERS
@@ -15,74 +18,44 @@ from cgda.errors import CgdaError
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.stages.dataset import dataset
-from cgda.selection.suggest import Candidates, rank_frames
+from cgda.recipe.features import features_file, frozen_encoders
+from cgda.selection.suggest import herd
 from cgda.training.classifier import Classifier
 from cgda.workspace.suggest import suggest
 
 
-def ranked(first_class, confidence=None, frames=None, features=None, labelled=()):
-    count, first_class = len(first_class), np.array(first_class)
-    features = np.eye(count) if features is None else np.array(features, float)
-    crops = Candidates(
-        np.array(frames or range(count)),
-        np.array(confidence or [0.9] * count),
-        np.column_stack([first_class, 1 - first_class]),
-        features,
-    )
-    return rank_frames(crops, features[list(labelled)], count)
+def ranked(doubt, features=None, labelled=()):
+    features = np.eye(len(doubt)) if features is None else np.array(features, float)
+    return herd(features, np.array(doubt), features[list(labelled)], len(doubt))
 
 
-def test_uncertain_frames_come_first():
-    assert ranked([0.99, 0.01, 0.5])[0] == 2
-
-
-def test_a_rare_class_comes_before_a_common_one():
-    assert ranked([0.9] * 5 + [0.1])[0] == 5
-
-
-def test_a_confident_detection_comes_before_a_few_doubtful_scraps_of_clutter():
-    assert ranked([0.5] * 4 + [0.9], [0.05] * 4 + [0.8], [0] * 4 + [1])[0] == 1
+def test_a_doubtful_image_comes_first():
+    assert ranked([0.1, 0.1, 0.9])[0] == 2
 
 
 def test_a_doubtful_kind_that_is_common_comes_before_an_oddity():
-    assert ranked([0.5] + [0.7] * 4 + [0.3] * 4, features=np.eye(3)[[0] + [1] * 4 + [2] * 4])[:3].index(0) == 2
+    assert ranked([0.9] + [0.5] * 8, features=np.eye(3)[[0] + [1] * 4 + [2] * 4]).index(0) == 2
 
 
-def test_a_crowd_of_copies_offers_no_more_than_one_of_them():
-    assert ranked([0.5] * 9, frames=[0] * 6 + [1, 1, 2], features=np.eye(3)[[0] * 7 + [1, 2]]) == [1, 2, 0]
+def test_a_copy_of_a_chosen_image_goes_last():
+    assert ranked([0.9, 0.9, 0.2], features=[[1, 0], [1, 0], [0, 1]])[1] == 2
 
 
-def test_a_copy_of_a_chosen_frame_goes_last():
-    assert ranked([0.5, 0.5, 0.8], features=[[1, 0], [1, 0], [0, 1]])[1] == 2
-
-
-def test_of_two_like_crops_the_confident_one_covers_both():
-    for confidence in ([0.2, 0.9], [0.9, 0.2]):
-        order = ranked([0.5] * 3, [*confidence, 0.5], features=[[1, 0], [1, 0], [0, 1]])
-        assert order[0] == np.argmax(confidence)
-
-
-def test_what_all_crops_share_makes_none_alike():
-    assert ranked([0.5, 0.5, 0.8], features=[[9, 1], [9, 1], [9, -1]], labelled=[0])[0] == 2
-
-
-def test_frames_that_add_nothing_are_not_taken_in_the_files_order():
+def test_images_that_add_nothing_are_not_taken_in_the_files_order():
     assert max(ranked([0.5] * 100, features=np.ones((100, 2)))[:10]) > 50
 
 
 def test_what_the_labels_already_cover_goes_last():
-    assert ranked([0.99, 0.01, 0.5], labelled=[2])[-1] == 2
+    assert ranked([0.1, 0.1, 0.9], labelled=[2])[-1] == 2
 
 
 @given(st.integers(0, 30), st.integers(1, 12), st.integers(0, 99))
-def test_fewer_suggestions_are_a_prefix_of_all_the_frames(crops, count, seed):
+def test_fewer_suggestions_are_a_prefix_of_all_the_images(images, count, seed):
     random = np.random.default_rng(seed)
-    frames = random.integers(0, 9, crops) * 3
-    seen = random.random(crops).round(1), random.dirichlet([0.1] * 3, crops), random.normal(size=(crops, 4))
-    rows = Candidates(frames, *seen), random.normal(size=(seed % 3, 4))
-    everything = rank_frames(*rows, 99)
-    assert sorted(everything) == sorted(set(frames))
-    assert rank_frames(*rows, count) == everything[:count]
+    rows = random.normal(size=(images, 4)), random.random(images), random.normal(size=(seed % 3, 4))
+    everything = herd(*rows, 99)
+    assert sorted(everything) == list(range(images))
+    assert herd(*rows, count) == everything[:count]
 
 
 def read_data(*corrections):
@@ -118,9 +91,9 @@ def workspace(tmp_path, monkeypatch):
 
 
 def test_suggestions_come_back_as_corrections(workspace):
-    suggest(workspace, 9, Path("next.json"))
+    assert "drawn at random" in suggest(workspace, 9, Path("next.json"))
     names = [image["file_name"] for image in json.loads(Path("next.json").read_bytes())["images"]]
-    assert sorted(names[:3]) == ["<unlabelled>/a.png", "a.png", "b.png"] and names[3:] == ["nothing.png"]
+    assert sorted(names) == ["<unlabelled>/a.png", "a.png", "b.png", "nothing.png"]
 
     back, classifier = Frames.load(read_data("next.json") / "corrections"), Classifier.load(Path("models/main"))
     assert len(back.table) == 4
@@ -133,7 +106,7 @@ def test_suggestions_come_back_as_corrections(workspace):
         suggest(workspace, 2, Path("next.json"))
 
 
-def test_without_detections_whole_frames_are_ranked_and_no_box_is_made_up(workspace):
+def test_without_detections_no_box_is_made_up(workspace):
     file = "work/detections/main/detections.parquet"
     pd.read_parquet(file)[:0].to_parquet(file)
     suggest(workspace, 2, Path("next.json"))
@@ -141,13 +114,26 @@ def test_without_detections_whole_frames_are_ranked_and_no_box_is_made_up(worksp
     assert (len(document["images"]), document["annotations"]) == (2, [])
 
 
-def test_a_frame_like_a_labelled_one_is_suggested_after_the_others(workspace):
-    unlabelled, folder = Frames.load(Path("work/partition/main/unlabelled")), Path("work/partition/main/labelled")
-    for name in ("a.png", "<unlabelled>/a.png"):
-        box = pd.DataFrame([(name, 4.0, 6.0, 30.0, 26.0)], columns=["image", *CORNERS])
-        replace(unlabelled, boxes=box).save(folder)
-        suggest(workspace, 3, Path("next.json"))
-        assert json.loads(Path("next.json").read_bytes())["images"][2]["file_name"] == name
+def test_whole_images_are_herded_on_the_stored_features(workspace):
+    save_file(timm.create_model("test_vit").state_dict(), "test_vit.safetensors")
+    params.update(Path("params.yaml"), {"recommended.frozen": "test_vit.safetensors", "recommended.frozen_size": 32})
+    (encoder,) = frozen_encoders(params.load(Path("params.yaml")).recommended, CPU)
+    # The labels cover two kinds of image. Of the 40 unlabelled ones, the last ten are of a third.
+    kinds, names = np.r_[np.arange(36) % 2, [2] * 10], [f"{number}.png" for number in range(46)]
+    for name in names:
+        write(picture(0), Path("data", name))
+    pool = bars(46)
+    index = pool.index.assign(image=names, label=np.where(np.arange(46) < 6, kinds, -1))
+    replace(pool, index=index).save(Path("work/recommended_crops/main/training"))
+    random, width = np.random.default_rng(0), sum(encoder.widths)
+    Path("work/features/main").mkdir(parents=True)
+    features = random.normal(size=(3, width))[kinds] + random.normal(0, 0.1, (46, width))
+    np.save(Path("work/features/main", features_file(encoder)), features.astype(np.float16))
+    frames, table = Frames.load(Path("work/dataset")), pd.DataFrame({"image": names[6:], "width": 40, "height": 30})
+    replace(frames, table=table, whole_images=True).save(Path("work/partition/main/unlabelled"))
+
+    assert "herding" in suggest(workspace, 1, Path("next.json"))
+    assert json.loads(Path("next.json").read_bytes())["images"][0]["file_name"] in names[36:]
 
 
 def test_wrong_folds_and_places_are_refused(workspace):

@@ -17,8 +17,9 @@ from cgda.data.pools import UNLABELLED
 from cgda.errors import CgdaError
 from cgda.inference.export import export
 from cgda.inference.model import load
-from cgda.recipe.features import DEFAULT_FROZEN, encode, frozen_weights
+from cgda.recipe.features import encode
 from cgda.recipe.fit import fit_recipe
+from cgda.recipe.limits import DEFAULT_FROZEN, frozen_weights
 from cgda.training.encoders import EncoderSpec
 from cgda.training.pretrained import REVISIONS, pretrained_encoder
 

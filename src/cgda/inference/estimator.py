@@ -24,12 +24,13 @@ from cgda.experiment.pools import split_training
 from cgda.inference.arrays import as_pool, hold_out, with_units
 from cgda.inference.inputs import Images, listed
 from cgda.inference.model import Model
-from cgda.recipe.features import frozen_weights
 from cgda.recipe.fit import fit_recipe
+from cgda.recipe.limits import frozen_weights
 from cgda.trainer import Trainer
 from cgda.training.classifier import Classifier
 from cgda.training.devices import resolve_device
-from cgda.training.pretrained import is_hub_name, locate_weights
+from cgda.training.pretrained import locate_weights
+from cgda.training.weight_names import is_hub_name
 
 AUTO = "auto"
 KEYS = ("backbone", "weights", "steps", "size", "augment")

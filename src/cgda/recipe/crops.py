@@ -15,7 +15,7 @@ from cgda.config.recipe import Recommended
 from cgda.data.crops import to_bytes
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import Pool
-from cgda.recipe.features import frozen_weights
+from cgda.recipe.limits import frozen_weights
 from cgda.training.augment import SYMMETRIES
 
 SAME_OBJECT_IOU = 0.5
@@ -27,10 +27,6 @@ def stored_side(boxes: pd.DataFrame, context: float | None, settings: Recommende
     sides = np.maximum(boxes.xmax - boxes.xmin, boxes.ymax - boxes.ymin) * (context or 1)
     largest = max(settings.size, settings.frozen_size if frozen_weights(settings) else 0)
     return min(largest, max(32, 16 * math.ceil(np.quantile(sides, 0.75) / 16)))
-
-
-def unlabelled_limit(settings: Recommended, classes: int) -> int:
-    return int(np.clip(250 * classes, 1000, 10_000)) if settings.unlabelled == "auto" else settings.unlabelled
 
 
 def distinct_objects(detections: pd.DataFrame) -> pd.DataFrame:

@@ -9,30 +9,18 @@ import torch
 
 from cgda.config.recipe import Recommended
 from cgda.data.pools import Pool
-from cgda.errors import CgdaError
 from cgda.progress import progress
+from cgda.recipe.limits import frozen_weights
+from cgda.storage import digest
 from cgda.training.encoders import Encoder, EncoderSpec
 from cgda.training.inference import device_of, over_batches
-from cgda.training.pretrained import is_hub_name, pretrained_encoder, timm_name
+from cgda.training.pretrained import pretrained_encoder
 from cgda.training.updates import seeded
+from cgda.training.weight_names import timm_name
 
 CPU_BATCH, GPU_BATCH = 16, 128
 LARGEST = float(np.finfo(np.float16).max)
-DEFAULT_FROZEN = (
-    "timm/vit_small_patch14_dinov2.lvd142m",
-    "timm/convnext_tiny.in12k_ft_in1k",
-    "timm/tf_efficientnetv2_s.in21k",
-)
 Encode = Callable[[Encoder, Pool], np.ndarray]
-
-
-def frozen_weights(settings: Recommended) -> tuple[str, ...]:
-    """Whoever gives a file or null for `weights` means to stay offline, so `auto` then downloads nothing either."""
-    offered = DEFAULT_FROZEN if settings.weights and is_hub_name(settings.weights) else ()
-    weights = offered if settings.frozen == "auto" else settings.frozen
-    if not weights and settings.choose in ("frozen", "both"):
-        raise CgdaError(f"recommended.choose is {settings.choose}, which needs weights in recommended.frozen.")
-    return () if settings.choose == "tuned" else weights
 
 
 def frozen_encoders(settings: Recommended, device: torch.device) -> list[Encoder]:
@@ -50,6 +38,12 @@ def frozen_encoder(weights: str, size: int) -> Encoder:
     for matrix in (parameter for parameter in encoder.parameters() if parameter.dim() > 1):
         matrix.copy_(matrix.half())  # which halves the stored model
     return encoder
+
+
+def features_file(encoder: Encoder) -> str:
+    """A name for its stored features. Two sets of weights may share an architecture."""
+    first = next(encoder.body.parameters()).flatten()[:64].tolist()
+    return f"{encoder.spec.backbone}-{digest([encoder.spec.size, first])[:8]}.npy"
 
 
 def encode(encoder: Encoder, pool: Pool) -> np.ndarray:

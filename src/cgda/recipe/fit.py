@@ -11,10 +11,10 @@ from cgda.config.schema import Config
 from cgda.data.pools import Pool
 from cgda.evaluation.metrics import has_collapsed
 from cgda.recipe.choosing import Candidate, averaged, choose
-from cgda.recipe.crops import unlabelled_limit
 from cgda.recipe.features import Encode, encode, frozen_encoders
 from cgda.recipe.folds import Folds, evenly
 from cgda.recipe.frozen import Frozen
+from cgda.recipe.limits import unlabelled_limit
 from cgda.recipe.student import Tuner
 from cgda.recipe.symmetries import symmetries_for
 from cgda.recipe.tuned import Tuned

@@ -15,11 +15,13 @@ from cgda.recipe.features import Encode
 from cgda.recipe.folds import Folds
 from cgda.recipe.probe import Examples, fit_scaling
 from cgda.recipe.spreading import Spreader
+from cgda.selection.suggest import herd
 from cgda.training.encoders import Encoder, Ensemble
 
 FOLDS = 5
 FEWEST_UNLABELLED = 30  # to make a graph of
 SPREAD_SHARES = (0.5, 1.0, 0.0)  # of the spread head beside the labels' own, in order of preference
+DOUBT_SHARPNESS = 12  # about what calibration finds
 BARE_SHARE = 0.25  # of the copies
 
 
@@ -63,6 +65,15 @@ class Frozen:
         candidate = Candidate(network, options[share], len(unlabelled) if share else 0)
         temperature = self.folds.temperature(options[share])
         return calibrated(candidate, temperature), (points @ head).numpy() / temperature
+
+    def worth_labelling(self, unlabelled: Pool, count: int) -> list[int]:
+        """Rows of the unlabelled crops, best first. A crop is doubtful if its two likeliest classes are close."""
+        features = self.scaling(self._features(unlabelled))
+        spreader = Spreader(features)
+        scores = features @ spreader.head(self.examples, self.examples.head())
+        first, second = (DOUBT_SHARPNESS * scores).softmax(1).topk(2).values.T
+        known = self.examples.features @ spreader.basis
+        return herd(spreader.points.numpy(), (1 - first + second).numpy(), known.numpy(), count)
 
     def _with_copies(self, symmetries: Sequence[str]) -> tuple[Examples, np.ndarray]:
         """The examples and changed copies of them, with the row of each one's original."""

@@ -6,7 +6,7 @@ the head is fitted again on them.
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding_bag, normalize
 
 from cgda.recipe.probe import Examples
 from cgda.recipe.ridge import ridge
@@ -15,12 +15,8 @@ from cgda.training.updates import seeded
 RANK = 384  # the pool's main directions, which are all that a head on guesses can learn
 NEIGHBOURS = 10
 ROUNDS, HOPS = 4, 10
-SMOOTHING = 0.7
-SHARPNESS = 20.0
-POWER = 2.0
-EVEN = 0.5
-WORTH = 4.0
-PEN = 1.0
+SMOOTHING = 0.5  # the neighbours' share in a guess
+SHARPNESS = 20  # turns a regression's scores into logits
 
 
 class Spreader:
@@ -37,11 +33,12 @@ class Spreader:
         features = torch.cat([examples.features @ self.basis, self.points])
         for _ in range(ROUNDS):
             soft = self._smoothed((guesses * SHARPNESS).softmax(1))
-            soft = normalize((soft / soft.mean(0).clamp(min=1e-6) ** EVEN) ** POWER, p=1)
+            # Squaring sharpens. Dividing holds back a class that swells, but does not force even shares.
+            soft = normalize(soft.square() / soft.mean(0).clamp(min=1e-6), p=1)
             weights = soft.amax(1) * (soft @ (1 / (soft.sum(0) + 1)))
-            weights *= min(len(weights), WORTH * len(examples.labels)) / weights.sum()
+            weights *= min(len(weights), len(examples.labels)) / weights.sum()  # together no more than the labels
             targets = torch.cat([examples.targets, soft - 1 / examples.classes])
-            head = ridge(features, targets, torch.cat([examples.weights, weights]), PEN * examples.penalty)
+            head = ridge(features, targets, torch.cat([examples.weights, weights]), examples.penalty)
             guesses = self.points @ head
         return self.basis @ head
 
@@ -49,7 +46,7 @@ class Spreader:
         neighbours, strengths = self.graph
         spread = start
         for _ in range(HOPS):
-            near = torch.nn.functional.embedding_bag(neighbours, spread, per_sample_weights=strengths, mode="sum")
+            near = embedding_bag(neighbours, spread, per_sample_weights=strengths, mode="sum")
             spread = start.lerp(near, SMOOTHING)
         return spread
 

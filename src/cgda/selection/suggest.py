@@ -8,14 +8,13 @@ import heapq
 import numpy as np
 
 TARGETS = 4000  # images drawn to stand for the whole pool
-POWER = 1
 
 
 def herd(features: np.ndarray, doubt: np.ndarray, labelled_features: np.ndarray, count: int) -> list[int]:
     """At most `count` rows of the centred `features`, best first."""
     order = np.random.default_rng(0).permutation(len(features))  # ties must not follow the files' order
     targets, weights = _unit(features[order[:TARGETS]]), doubt[order[:TARGETS]].astype(np.float32)
-    offers, covered = ((_unit(rows) @ targets.T).clip(0, 1) ** POWER for rows in (features, labelled_features))
+    offers, covered = ((_unit(rows) @ targets.T).clip(0, 1) ** 2 for rows in (features, labelled_features))
     covered = covered.max(0, initial=0)
     queue, chosen = [(-np.inf, tie, row) for tie, row in enumerate(order.tolist())], list[int]()
     while queue and len(chosen) < count:

@@ -1,6 +1,5 @@
 """Pretrained weights for timm backbones, from a file or a model hub."""
 
-import re
 from pathlib import Path
 
 import torch
@@ -11,8 +10,8 @@ from cgda.errors import CgdaError
 from cgda.training.backbones import timm_backbone
 from cgda.training.encoders import Encoder, EncoderSpec
 from cgda.training.paper_weights import in_our_layout
+from cgda.training.weight_names import is_hub_name, timm_name
 
-WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin")
 # The defaults, all under Apache 2.0, at the commits that were measured. Another name may end in @COMMIT.
 REVISIONS = {
     "timm/convnext_atto.d2_in1k": "435c0a8d02d5b872e90c8cde36887465982cb399",
@@ -36,12 +35,6 @@ def pretrained_encoder(spec: EncoderSpec, weights: str) -> Encoder:
     return encoder
 
 
-def timm_name(weights: str) -> str:
-    """The model that a hub name or a file is named after, such as convnext_tiny.in12k_ft_in1k."""
-    path = Path(weights.partition("@")[0])
-    return path.stem if path.suffix.lower() in WEIGHT_FILES else path.name
-
-
 def pretrained_body(backbone: str, weights: str, spec: CropSpec) -> dict[str, Tensor]:
     """The backbone's state, with its first layer and position grid adapted to the crops."""
     file = locate_weights(weights)
@@ -55,11 +48,6 @@ def pretrained_body(backbone: str, weights: str, spec: CropSpec) -> dict[str, Te
         cause = str(error).splitlines()[0][:200] if str(error) else type(error).__name__
         raise CgdaError(f"{weights} does not hold plain weights of the timm backbone {backbone}: {cause}") from None
     return in_our_layout(backbone, body.state_dict(), spec.size)
-
-
-def is_hub_name(weights: str) -> bool:
-    named = re.fullmatch(r"[\w-]+/[\w.-]+(@\w+)?", weights) and not weights.lower().endswith(WEIGHT_FILES)
-    return bool(named) and not Path(weights).expanduser().is_file()
 
 
 def locate_weights(weights: str) -> Path:

@@ -7,16 +7,16 @@ import numpy as np
 from cgda.config.profiles import Changes
 from cgda.config.schema import Config
 from cgda.data.dataset import Dataset
-from cgda.data.readers import read_dataset
 from cgda.errors import CgdaError
 from cgda.training.devices import resolve_device
+from cgda.workspace.durations import dataset_at
 
 OBJECT_PIXELS = 32  # the side at which a detector finds a typical object easily
 CPU_DETECTOR_PIXELS = 1.5e8  # in all of its training: a minute or two on two cores
 
 
 def suited_to(path: Path, config: Config) -> Changes:
-    dataset = read_dataset(path, config.data.test_split, ask=not config.data.range_pattern)
+    dataset = dataset_at(path, config)
     if dataset.boxes.empty:
         raise CgdaError(f"{path} holds images but no labels. Give a labelled dataset, and this as data.unlabelled.")
     on_gpu = resolve_device(config.device).type == "cuda"
@@ -29,7 +29,8 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
     if on_gpu:
         return {
             "train.steps": _within(crops / 2, 1500, 20000),
-            "recommended.steps": _within(crops / 5, 120, 10000),
+            "recommended.steps": _within(crops / 2, 1500, 15000),
+            "recommended.unlabelled": 50_000,
             "recommended.batch": 32 if crops < 5000 else 128,
         }
     return {
@@ -40,7 +41,7 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
         "generator.pretrain_steps": 600,
         "generator.finetune_steps": 300,
         "synthetic.k": 5000,
-        "recommended.steps": _within(crops / 5, 120, 1500),
+        "recommended.steps": _within(crops / 4, 240, 2000),
     }
 
 

@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
-from torchvision.ops import nms
 
 from cgda.config import params
 from cgda.config.schema import Config
 from cgda.data.dataset import CORNERS
-from cgda.data.files import walk
 from cgda.data.names import ImageIndex
+from cgda.data.pools import UNLABELLED, Pool
 from cgda.errors import CgdaError
 from cgda.inference import DETECTOR_CONFIDENCE
-from cgda.inference.frames import Frame, over_frames
-from cgda.inference.model import Model, load
-from cgda.inference.outputs import is_inside, refuse_overwriting
+from cgda.inference.frames import Frame
+from cgda.inference.model import load
+from cgda.inference.outputs import check_output, is_inside, refuse_overwriting
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import EXTRA, MODELS, PARAMS, WORK, user_path
+from cgda.pipeline.stages.crops import whole_frames
 from cgda.progress import progress
-from cgda.selection.suggest import Candidates, rank_frames
+from cgda.recipe.crops import distinct_objects
+from cgda.recipe.features import features_file, frozen_encoders
+from cgda.recipe.frozen import FEWEST_UNLABELLED, Frozen
 from cgda.storage import write_json
+from cgda.training.encoders import Encoder
 
-SAME_OBJECT_IOU = 0.5
-FAINT = 0.1
-LABELLED_CROPS = 5000  # enough to show what the labels already cover
+SIGNATURE = "Predictions of cgda suggest"
 
 
 def suggest(
@@ -44,13 +44,11 @@ def suggest(
             raise CgdaError(f"The fold {fold} has no unlabelled frames. Name a folder of them in data.unlabelled.")
         root = frames.path("", config)
         _check_output(file, root, config)
-        crops = _candidates(frames, fold, confidence)
-        seen = Candidates(crops.frame.to_numpy(), crops.confidence.to_numpy(), *_look(model, frames, crops, config))
-        names = frames.table.image.tolist()
-        ranked = rank_frames(seen, _look(model, frames, _labelled(fold), config)[1], count)
-        ranked += frames.table.index.difference(ranked)[: count - len(ranked)].tolist()  # those with no detection
+        names, herded = frames.table.image.tolist(), _herded(frames, fold, config, count)
+        at_random = np.random.default_rng(config.split.seed).permutation(len(names)).tolist()
+        ranked = list(dict.fromkeys([*herded, *at_random]))[:count]
 
-        shown = crops[crops.frame.isin(ranked) & crops.drawn & (crops.confidence >= confidence)]
+        shown = _boxes(frames, fold, ranked, confidence)
         rows = [row for _, found in model.classify(_read(frames, shown, config)) for row in found]
         shown = shown.assign(label=[int(row.argmax()) for row in rows], score=[float(row.max()) for row in rows])
         index = ImageIndex(Frames.load(WORK / "dataset").table.image)
@@ -60,8 +58,9 @@ def suggest(
         homes = {
             str(frames.path(EXTRA, config).resolve() if n.startswith(EXTRA) else root.resolve()) for n in chosen.image
         }
+    how = "ranked by herding" if herded else "drawn at random, since no ranking has beaten that on such data"
     return (
-        f"Wrote {len(ranked)} of the {len(names)} unlabelled frames of {fold} to {out}, with "
+        f"Wrote {len(ranked)} of the {len(names)} unlabelled frames of {fold} to {out}, {how}, with "
         f"{len(document['annotations'])} predicted boxes. The images are in {' and '.join(sorted(homes))}.\n"
         "Correct every frame, export as COCO, and add that file to data.corrections."
     )
@@ -82,40 +81,37 @@ def _check_output(file: Path, root: Path, config: Config) -> None:
     in_own_workspace = is_inside(file, Path()) and is_inside(Path(), root)  # which the readers skip
     if is_inside(file, root) and not in_own_workspace:
         raise CgdaError(f"--out {file} is inside the dataset, where it would be read as labels. Choose another place.")
-    refuse_overwriting([file], [*map(user_path, config.data.corrections), *walk(root), *walk(MODELS)], "--out")
+    check_output(file, "--out", SIGNATURE.encode())
+    refuse_overwriting([file], map(user_path, config.data.corrections), "--out")
 
 
-def _candidates(frames: Frames, fold: str, confidence: float) -> pd.DataFrame:
-    """A row for each detection, in the order of the frames; for each whole image where there are none."""
-    table = frames.table.assign(frame=frames.table.index)
-    found = table[["image", "frame"]].merge(pd.read_parquet(WORK / "detections" / fold / "detections.parquet"))
-    if frames.whole_images or found.empty:
-        return table.assign(
-            xmin=0, ymin=0, xmax=table.width, ymax=table.height, confidence=1.0, drawn=frames.whole_images
-        )
-    # Most detections are so faint that they would add under a tenth of an object's worth.
-    found = found[found.confidence >= min(confidence, FAINT * found.confidence.max())]
-    values = torch.tensor(found[[*CORNERS, "confidence"]].to_numpy(float))
-    groups = found.groupby("frame").indices.values()
-    kept = [rows[nms(values[rows, :4], values[rows, 4], SAME_OBJECT_IOU).numpy()] for rows in groups]
-    return found.iloc[np.concatenate(kept)].assign(drawn=True)
+def _herded(frames: Frames, fold: str, config: Config, count: int) -> list[int]:
+    """Herding has been shown to help only on whole images' frozen features. Without those it ranks nothing."""
+    stored = WORK / "features" / fold
+    if not frames.whole_images or not any(stored.glob("*.npy")):
+        return []
+    encoders = frozen_encoders(config.recommended, torch.device("cpu"))
+    if not encoders or not all((stored / features_file(encoder)).exists() for encoder in encoders):
+        raise CgdaError("params.yaml has changed since the features were computed. Run `cgda run` first.")
+    pool = Pool.open(WORK / "recommended_crops" / fold / "training")
+    labelled, unlabelled = pool[pool.labels != UNLABELLED], pool[pool.index.image.isin(frames.table.image).to_numpy()]
+    if len(unlabelled) < FEWEST_UNLABELLED:
+        return []
+
+    def read(encoder: Encoder, crops: Pool) -> np.ndarray:
+        return np.load(stored / features_file(encoder), mmap_mode="r")[crops.index.row]
+
+    rows = Frozen(encoders, read, labelled, config.recommended, 0).worth_labelling(unlabelled, count)
+    return pd.Index(frames.table.image).get_indexer(unlabelled.index.image[rows]).tolist()
 
 
-def _labelled(fold: str) -> pd.DataFrame:
-    boxes = pd.concat([Frames.load(WORK / "partition" / fold / role).boxes for role in ("labelled", "reference")])
-    return boxes.sample(min(len(boxes), LABELLED_CROPS), random_state=0)
-
-
-def _look(model: Model, frames: Frames, crops: pd.DataFrame, config: Config) -> list[np.ndarray]:
-    """The crops' probabilities and features, from one view: ranking does not repay eight."""
-    network, description = model.classifier.network, model.classifier.description.model_copy(update={"views": 1})
-
-    def both(batch: Tensor) -> Tensor:
-        features = network.features(batch / 255)
-        return torch.cat([(network.head(features) / description.temperature).softmax(1), features], 1)
-
-    results = [result for _, result in over_frames(both, _read(frames, crops, config), description, model.device)]
-    return np.split(np.concatenate(results), [len(model.classes_)], 1)
+def _boxes(frames: Frames, fold: str, chosen: list[int], confidence: float) -> pd.DataFrame:
+    """What to draw in the chosen frames."""
+    table = frames.table.loc[chosen]
+    if frames.whole_images:
+        return whole_frames(table)
+    found = pd.read_parquet(WORK / "detections" / fold / "detections.parquet")
+    return distinct_objects(found[found.image.isin(table.image) & (found.confidence >= confidence)])
 
 
 def _read(frames: Frames, crops: pd.DataFrame, config: Config) -> Iterator[Frame]:
@@ -143,7 +139,7 @@ def _coco(chosen: pd.DataFrame, boxes: pd.DataFrame, classes: tuple[str, ...]) -
             shape = {"bbox": bbox, "area": round(bbox[2] * bbox[3], 2), "segmentation": [], "iscrowd": 0}
             annotations.append(ids | shape | {"score": round(box.score, 4)})
     return {
-        "info": {"description": "Predictions of cgda suggest, to be corrected"},
+        "info": {"description": f"{SIGNATURE}, to be corrected"},
         "licenses": [],
         "categories": [{"id": label, "name": name, "supercategory": ""} for label, name in enumerate(classes, 1)],
         "images": images,

@@ -18,10 +18,11 @@ from cgda.pipeline.records import RunRecord
 from cgda.pipeline.stages.crops import whole_frames, write_crops, write_role
 from cgda.pipeline.tracking import tracker_for
 from cgda.progress import console
-from cgda.recipe.crops import likeliest_objects, stored_side, unlabelled_limit
-from cgda.recipe.features import encode, frozen_encoders
+from cgda.recipe.crops import likeliest_objects, stored_side
+from cgda.recipe.features import encode, features_file, frozen_encoders
 from cgda.recipe.fit import Fitted, fit_recipe
-from cgda.storage import digest, replacing
+from cgda.recipe.limits import unlabelled_limit
+from cgda.storage import replacing
 from cgda.training.encoders import Encoder
 
 SUMMARY = "  {arm}: {description}, from {labelled_images} labelled and {unlabelled_images} unlabelled images"
@@ -50,7 +51,7 @@ def recommended_crops(stage: Stage) -> None:
 def features(stage: Stage) -> None:
     pool, address = Pool.open(stage.input("recommended_crops", "training")), cluster_address(stage.config)
     for encoder in frozen_encoders(stage.config.recommended, stage.device):
-        name = _file_name(encoder)
+        name = features_file(encoder)
         chunks = {stage.checkpoints / f"{at}-{name}": pool[at : at + CHUNK] for at in range(0, len(pool), CHUNK)}
         missing = {file: chunk for file, chunk in chunks.items() if not file.exists()}
         if address:
@@ -108,18 +109,12 @@ def _judge(record: RunRecord, fitted: Fitted) -> None:
 
 def _stored_features(stage: Stage, stored: Pool, encoder: Encoder, pool: Pool) -> np.ndarray:
     """Those of the features stage. The changed copies that a fit makes are encoded here, and kept for the next."""
-    name = _file_name(encoder)
+    name = features_file(encoder)
     if pool.arrays is stored.arrays:
         return np.load(stage.input("features", name), mmap_mode="r")[pool.index.row]
     if not (file := stage.kept([name, pool.digest()]) / name).exists():
         _save(file, encode(encoder, pool))
     return np.load(file)
-
-
-def _file_name(encoder: Encoder) -> str:
-    """Two sets of weights may share an architecture."""
-    first = next(encoder.body.parameters()).flatten()[:64].tolist()
-    return f"{encoder.spec.backbone}-{digest([encoder.spec.size, first])[:8]}.npy"
 
 
 def _save(file: Path, vectors: np.ndarray) -> None:

@@ -1,0 +1,24 @@
+"""What `auto` means for the frozen networks and the unlabelled crops. `init` reads this, so it loads no torch."""
+
+from cgda.config.recipe import Recommended
+from cgda.errors import CgdaError
+from cgda.training.weight_names import is_hub_name
+
+DEFAULT_FROZEN = (
+    "timm/vit_small_patch14_dinov2.lvd142m",
+    "timm/convnext_tiny.in12k_ft_in1k",
+    "timm/tf_efficientnetv2_s.in21k",
+)
+
+
+def frozen_weights(settings: Recommended) -> tuple[str, ...]:
+    """Whoever gives a file or null for `weights` means to stay offline, so `auto` then downloads nothing either."""
+    offered = DEFAULT_FROZEN if settings.weights and is_hub_name(settings.weights) else ()
+    weights = offered if settings.frozen == "auto" else settings.frozen
+    if not weights and settings.choose in ("frozen", "both"):
+        raise CgdaError(f"recommended.choose is {settings.choose}, which needs weights in recommended.frozen.")
+    return () if settings.choose == "tuned" else weights
+
+
+def unlabelled_limit(settings: Recommended, classes: int) -> int:
+    return min(max(250 * classes, 1000), 10_000) if settings.unlabelled == "auto" else settings.unlabelled
