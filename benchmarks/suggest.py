@@ -1,68 +1,53 @@
-"""Do the frames from `cgda suggest` help more than as many random ones?
+"""Do the images from `cgda suggest` help more than as many random ones?
 
-For each fold of a finished workspace, a copy gets either set labelled from the dataset's hidden annotations, and is
-trained again. Prints the delivered model's test scores.
+    python benchmarks/suggest.py --cifar FOLDER --solar FOLDER
+
+Each task gets half as many labels again, from the hidden labels of its unlabelled images, and the head on frozen
+features is fitted again. That head is without its changed copies here, so every fit reads the same features.
 """
 
-import argparse
 import json
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+from dataclasses import replace
 
+import few_labels
+import numpy as np
 import pandas as pd
+from feature_cache import FeatureCache
 
 from cgda.config import params
-from cgda.pipeline.frames import Frames
-from cgda.storage import read_json, write_json
-from cgda.workspace.suggest import suggest
+from cgda.evaluation.metrics import score
+from cgda.recipe.features import frozen_encoders
+from cgda.recipe.frozen import Frozen
+from cgda.training.devices import resolve_device
 
 
-def true_labels(dataset, images):
-    """A COCO document with the dataset's own boxes for these images."""
-    boxes, classes = dataset.boxes[dataset.boxes.image.isin(images)], sorted(set(dataset.boxes.label))
-    return {
-        "images": [{"id": number, "file_name": image} for number, image in enumerate(images)],
-        "categories": [{"id": number, "name": name} for number, name in enumerate(classes)],
-        "annotations": [
-            {
-                "id": number,
-                "image_id": images.index(box.image),
-                "category_id": classes.index(box.label),
-                "bbox": [box.xmin, box.ymin, box.xmax - box.xmin, box.ymax - box.ymin],
-            }
-            for number, box in enumerate(boxes.itertuples())
-        ],
+def gains(task, settings, draw, encoders, cache):
+    """Balanced test accuracy with no more labels, with random ones and with suggested ones."""
+    count, test = len(task.labelled) // 2, np.concatenate([cache(encoder, task.test) for encoder in encoders], 1)
+    choices = {
+        "none": [],
+        "random": np.random.default_rng(draw).permutation(len(task.unlabelled))[:count],
+        "suggested": Frozen(encoders, cache, task.labelled, settings, 0).worth_labelling(task.unlabelled, count),
     }
-
-
-def retrained(workspace, fold, labels):
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(workspace, Path(folder) / "copy")
-        write_json(copy / "labels.json", labels)
-        params.update(copy / "params.yaml", {"data.corrections": ["labels.json"]})
-        subprocess.run(["dvc", "repro", "--quiet", f"evaluate@{fold}"], cwd=copy, check=True)
-        details = read_json(copy / "reports" / fold / "details.json")
-        return {"delivered": details["delivered"], **details["delivered_model"]}
+    revealed = replace(task.unlabelled, index=task.unlabelled.index.assign(label=task.hidden))
+    for name, rows in choices.items():
+        added = np.isin(np.arange(len(revealed)), rows)
+        frozen = Frozen(encoders, cache, task.labelled + revealed[added], settings, draw)
+        head = frozen.fit(task.unlabelled[~added], ())[0].network.head
+        yield name, score(test @ head.weight.numpy().T + head.bias.numpy(), task.test.labels)["balanced_accuracy"]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workspace", type=Path)
-    parser.add_argument("--count", type=int, default=24)
-    options = parser.parse_args()
-    work, config = options.workspace / "work", params.load(options.workspace / "params.yaml")
-    for fold in config.folds:
-        with tempfile.TemporaryDirectory() as folder:
-            suggest(options.workspace, options.count, Path(folder) / "next.json", fold)
-            suggested = [image["file_name"] for image in read_json(Path(folder) / "next.json")["images"]]
-        unlabelled = pd.read_parquet(work / "partition" / fold / "unlabelled" / "frames.parquet").image
-        random = unlabelled.sample(options.count, random_state=config.split.seed).tolist()
-        for choice, images in (("suggested", suggested), ("random", random)):
-            labels = true_labels(Frames.load(work / "dataset"), images)
-            facts = {"fold": fold, "frames": choice, "boxes": len(labels["annotations"])}
-            print(json.dumps(facts | retrained(options.workspace, fold, labels)), flush=True)
+    options = few_labels.parser(__doc__).parse_args()
+    config, cache = params.configure(params.parse_settings(options.set)), FeatureCache(options.cache)
+    settings, rows = config.recommended, []
+    encoders = frozen_encoders(settings, resolve_device(config.device))
+    for name, draw_task in few_labels.named_tasks(options):
+        for draw in options.draws:
+            if (task := draw_task(draw, settings)).hidden is not None:  # frames are suggested at random
+                rows.append({"task": name, "draw": draw, **dict(gains(task, settings, draw, encoders, cache))})
+                print(json.dumps(rows[-1]), flush=True)
+    print(pd.DataFrame(rows).drop(columns="draw").groupby("task").mean().round(4).to_string())
 
 
 if __name__ == "__main__":
