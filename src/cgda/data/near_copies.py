@@ -92,7 +92,9 @@ def _leaves(rows: np.ndarray, vectors: np.ndarray, rng: np.random.Generator) -> 
     if len(rows) <= LEAF:
         yield rows
         return
-    direction = np.subtract(*vectors[rng.choice(rows, 2, replace=False)])
+    sample = vectors[rng.choice(rows, 256)]
+    sample, direction = sample - sample.mean(0), rng.standard_normal(vectors.shape[1], np.float32)
+    direction = sample.T @ (sample @ (sample.T @ (sample @ direction)))  # leans to where the images differ most
     for half in np.array_split(rows[np.argsort(vectors[rows] @ direction, kind="stable")], 2):
         yield from _leaves(half, vectors, rng)
 

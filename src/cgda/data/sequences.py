@@ -131,7 +131,7 @@ def _in_time(members: np.ndarray, images: pd.Series, pictures: Pictures, near: n
         return (1 - alike).clip(1e-6)
 
     near = np.searchsorted(members, near[np.isin(near, members).all(1)])
-    pairs = np.r_[near if vectors is None else join(vectors, rows, change), np.c_[by_name[:-1], by_name[1:]]]
+    pairs = np.r_[near, near if vectors is None else join(vectors, rows, change), np.c_[by_name[:-1], by_name[1:]]]
     pairs = np.unique(np.sort(pairs), axis=0)
     by_content = _walk(csgraph.minimum_spanning_tree(coo_array((change(pairs), pairs.T), (len(rows),) * 2)))
     smooth, named = (np.median(change(np.c_[order[:-1], order[1:]])) for order in (by_content, by_name))
