@@ -73,6 +73,7 @@ train:
 
 # The semi-supervised losses
 losses:
+  method: mixmatch                # the semi-supervised arms' method: mixmatch, fixmatch, freematch or another package's
   alpha: 0.5                      # MixUp: λ is drawn from Beta(α, α)
   temperature: 0.5                # MixMatch: sharpening temperature T
   beta: classes                   # MixMatch: weight β of the unlabelled loss; classes: their count

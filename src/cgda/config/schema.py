@@ -8,7 +8,7 @@ from cgda.config.recipe import Recommended
 from cgda.config.sections import Batch, Count, Gamma, Listed, Names, Positive, Section, Share, Side, Weight, Whole, key
 from cgda.config.training import Training
 from cgda.experiment.arms import ARMS
-from cgda.registry import GENERATORS
+from cgda.registry import GENERATORS, METHODS
 
 DEVICE = r"^(auto|cpu|cuda(:\d+)?)$"
 # A fold's name goes into paths and into dvc.yaml's commands.
@@ -84,6 +84,9 @@ class Train(Training):
 
 
 class Losses(Section):
+    method: Annotated[str, AfterValidator(METHODS.check)] = key(
+        "mixmatch", "the semi-supervised arms' method: mixmatch, fixmatch, freematch or another package's"
+    )
     alpha: Positive = key(0.5, "MixUp: λ is drawn from Beta(α, α)")
     temperature: Positive = key(0.5, "MixMatch: sharpening temperature T")
     beta: Literal["classes"] | Weight = key(

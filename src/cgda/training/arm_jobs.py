@@ -10,7 +10,7 @@ from cgda.training.jobs import Job
 def make_job(name: str, pools: Pools, config: Config, seed: int) -> Job | None:
     """The arm's job, or None if it needs a pool that does not exist."""
     arm = ARMS[name]
-    settings, method = config.train, arm.method
+    settings, method = config.train, config.losses.method if arm.method == "mixmatch" else arm.method
     names = arm.unlabelled if METHODS[method].reads_unlabelled else ()
     labelled, unlabelled = joined(pools, arm.labelled), joined(pools, names)
     if labelled is None or (names and unlabelled is None):
