@@ -51,13 +51,14 @@ def init(
     data: Annotated[
         Path | None, Option(help="Your dataset. Without a profile, it decides the starting values.")
     ] = None,
+    minutes: Annotated[float | None, Option(help="Size the work to about this long on this machine.")] = None,
     settings: Settings = None,
 ) -> None:
     """Make a new workspace."""
     from cgda.config.params import parse_settings
     from cgda.workspace.create import create, describe
 
-    print(describe(folder, create(folder, profile, data, parse_settings(settings or []))))
+    print(describe(folder, create(folder, profile, data, parse_settings(settings or []), minutes)))
 
 
 @app.command()

@@ -13,13 +13,16 @@ from cgda.data.layout import root_of
 from cgda.errors import CgdaError
 from cgda.pipeline.dvc.repo import link_to_git
 from cgda.pipeline.layout import OUTPUTS, PARAMS, PATH_KEYS
-from cgda.progress import console
 from cgda.storage import write_text
 from cgda.workspace.card import fitted_to_card
+from cgda.workspace.downloads import weights_to_download
+from cgda.workspace.minutes import fitted_to_minutes
 from cgda.workspace.templates import SHARED, requirement, template
 
 
-def create(workspace: Path, profile: str | None, data: Path | None, changes: Mapping[str, Any]) -> Config:
+def create(
+    workspace: Path, profile: str | None, data: Path | None, changes: Mapping[str, Any], minutes: float | None = None
+) -> Config:
     for name in (*SHARED, PARAMS, "python_env.yaml", "roles", *OUTPUTS):
         if name != ".gitignore" and (workspace / name).exists():
             raise CgdaError(f"{workspace / name} exists, and a workspace would overwrite it. Choose a new folder.")
@@ -30,6 +33,8 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     config = params.configure(*values, fitted)
     if config.data.path is None and config.source.name == "own":
         raise CgdaError(f"The {profile} profile brings no data. Add --data PATH.")
+    timed, duration = fitted_to_minutes(config, workspace, minutes, chosen=changes)
+    config = params.configure(*values, fitted, timed)
     (workspace / "data").mkdir(parents=True, exist_ok=True)
     for name in SHARED:
         if not (workspace / name).exists():
@@ -40,8 +45,7 @@ def create(workspace: Path, profile: str | None, data: Path | None, changes: Map
     )
     write_text(workspace / PARAMS, params.render(config))
     link_to_git(workspace, create=True)
-    for sentence in sentences:
-        console.print(sentence)
+    print(*sentences, duration, sep="\n")
     return config
 
 
@@ -96,14 +100,5 @@ def describe(workspace: Path, config: Config) -> str:
         lines.append(
             f"The first run gets the data from {config.source.location or 'its authors, through torchvision'}."
         )
-    pretrained = {
-        "train": config.train.weights,
-        "recommended": "recommended" in config.arms and config.recommended.weights,
-    }
-    lines += [
-        f"The first run downloads {weights} from huggingface.co. "
-        f"To stay offline, add --set {section}.weights=FILE, or =null to train from scratch."
-        for section, weights in pretrained.items()
-        if weights and not (workspace / Path(weights).expanduser()).exists()
-    ]
+    lines += weights_to_download(config, workspace)
     return "\n".join([*lines, f"Next: cgda run {shlex.quote(str(workspace))}"])

@@ -16,6 +16,7 @@ from cgda.pipeline.dvc.outputs import WRITTEN
 from cgda.pipeline.layout import MODELS, PARAMS, REPORTS, WORK
 from cgda.progress import console
 from cgda.storage import digest, read_json, replacing, write_json, write_text
+from cgda.workspace.downloads import weights_to_download
 from cgda.workspace.templates import requirement, template
 
 BACKUP = Path("before-upgrade")
@@ -46,6 +47,8 @@ def upgrade() -> None:
         console.print("Your own MLproject stays. To pass k and gamma, see that of a new workspace.", style="yellow")
     write_text(PIPELINE, _with_own_entries(released["stages"]))
     console.print(f"Upgraded this workspace. Its earlier models, reports and settings are in {BACKUP}/.")
+    for sentence in weights_to_download(params.load(PARAMS), Path()):
+        console.print(sentence)
     stages = pipeline["stages"]
     if edited := [name for name, original in released["stages"].items() if digest(stages.get(name)) != original]:
         raise CgdaError(
