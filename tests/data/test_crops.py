@@ -18,7 +18,9 @@ def bordered(pixels, marks):
 
 
 @pytest.mark.parametrize(
-    "marks", [[-9999], [0], [-273.15], [65535], [np.nan], [3.4e38], [0, -9999], [0, 65535], [32767, -9999]], ids=str
+    "marks",
+    [[-9999], [0], [-273.15], [65535], [99999], [1e20], [np.nan], [3.4e38], [0, -9999], [0, 65535], [32767, -9999]],
+    ids=str,
 )
 @pytest.mark.parametrize("levels", [(10, 30), (7000, 9000)])
 def test_no_data_sets_neither_the_window_nor_a_frames_own_range(marks, levels):

@@ -63,8 +63,10 @@ def test_ranges_and_videos_are_one_dataset_and_that_is_said(tmp_path, names):
         {"train.json": coco_text({"1.png": BOXES["1.png"]}), "eval.json": coco_text({"2.png": BOXES["2.png"]})},
         {"labels.csv": "image,label,split\n1.png,car,train\n2.png,bus,Eval\n"},
         {"a.json": coco_text(BOXES), "train.txt": "1.png\n", "eval.txt": "2.png\n", "all.txt": "1.png\n2.png\n"},
+        {"labels.csv": "filepaths,labels,data set\n1.png,car,train\n2.png,bus,test\n"},
+        {"a.json": coco_text(BOXES), "train_list.txt": "1.png 0\n", "test_list.txt": "2.png 1\n", "val_1.txt": "1.png"},
     ],
-    ids=["files", "column", "lists"],
+    ids=["files", "column", "lists", "column of another name", "lists of other names"],
 )
 def test_files_columns_and_lists_name_splits_too(tmp_path, files):
     assert read_dataset(write(tmp_path, pictures(*BOXES) | files)).frames["split"].tolist() == ["train", "test"]
@@ -80,6 +82,7 @@ def test_files_columns_and_lists_name_splits_too(tmp_path, files):
             "Train/valid/2.png": ("valid", "train"),
         },
         {"bus/Eval/1.png": ("bus", "test"), "bus/train/1.png": ("bus", "train"), "car/train/1.png": ("car", "train")},
+        {"eval/a/1.png": ("a", "test")} | {f"train/{name}/1.png": (name, "train") for name in "abc"},
         {"bus/1.png": ("bus", ""), "car/1.png": ("car", ""), "test/bus/1.png": ("bus", "test")},
         {"bus/1.png": ("bus", ""), "car/1.png": ("car", ""), "train/steam/1.png": ("train", "")},
         {"bus/city/1.png": ("bus", ""), "train/diesel/1.png": ("train", ""), "train/steam/1.png": ("train", "")},
@@ -88,6 +91,17 @@ def test_files_columns_and_lists_name_splits_too(tmp_path, files):
 def test_classes_called_like_splits(tmp_path, expected):
     dataset = read_dataset(write(tmp_path, pictures(*expected)))
     assert list(zip(dataset.boxes["label"], dataset.frames["split"], strict=True)) == list(expected.values())
+
+
+def test_sibling_files_and_image_folders_are_never_pooled_in_silence(tmp_path):
+    files = {"learn.csv": "image,label\n1.png,car\n", "holdout.csv": "image,label\n2.png,car\n"}
+    root = write(tmp_path / "files", pictures(*BOXES) | files)
+    with pytest.raises(CgdaError, match="'holdout', 'learn' seem to be splits"):
+        read_dataset(root)
+    assert read_dataset(root, "holdout").frames["split"].tolist() == ["", "test"]
+    root = write(tmp_path / "folders", pictures("learn/1.png", "holdout/2.png"))
+    (problem,) = read_dataset(write(root, {"l.csv": "image,label\n1.png,car\n2.png,car\n"})).problems
+    assert "'holdout', 'learn': read as one dataset" in problem.message
 
 
 def test_annotated_class_folders_are_no_splits(tmp_path):

@@ -18,10 +18,16 @@ OUR_CSV = (
     "image,xmin,ymin,xmax,ymax,detector_confidence,class,p_bus,p_car,true_class\nbus/a.png,0,0,40,20,,car,0,1,bus\n"
 )
 SCORED_COCO = coco_text({"bus/a.png": [CAR]}).replace('"bbox"', '"score": 0.8, "bbox"')
+CVAT_TRACK = "<attributes><attribute><name>track_id</name><value>7</value></attribute></attributes><name>"
 PREDICTIONS = {
     "our CSV": {"out.csv": OUR_CSV},
     "our CSV, trimmed in Excel": {"out.csv": "image;class;p_bus;p_car\nbus/a.png;car;0,2;0,8\n"},
     "another CSV": {"out.csv": "file,label,pred_score\nbus/a.png,car,0.8\n"},
+    "a CSV with a top score": {"out.csv": "file,label,Top-1 Confidence Score\nbus/a.png,car,0.8\n"},
+    "a CSV with a column a class": {"out.csv": "file,label,bus,car\nbus/a.png,car,.2,.8\n"},
+    "a CSV with a suffix": {"out.csv": "file,label,bus_prob,car_prob\nbus/a.png,car,0,1\n"},
+    "COCO attributes": {"out.json": SCORED_COCO.replace('"score": 0.8', '"attributes": {"Confidence": "0.8"}')},
+    "VOC attributes": {"out/a.xml": voc_text([CAR]).replace("<name>", CVAT_TRACK.replace("track_id", "score"))},
     "COCO": {"out.json": SCORED_COCO},
     "VOC": {"out/a.xml": voc_text([CAR]).replace("<name>", "<score>.8</score><name>"), "out/b.xml": voc_text([])},
     "YOLO": {"out/a.txt": "0 .5 .5 .2 .2 .8\n", "out/b.txt": ""},
@@ -51,13 +57,16 @@ def test_predictions_alone_are_refused(tmp_path, name, path):
         read_dataset(write(tmp_path, pictures("bus/a.png") | PREDICTIONS[name]) / path)
 
 
+@pytest.mark.parametrize(("column", "cell"), [("score", ""), ("pain_score", "0.5"), ("car", "1")])
+def test_columns_that_are_no_scores(tmp_path, column, cell):
+    files = pictures("a.png") | {"l.csv": f"image,label,{column}\na.png,car,{cell}\n"}
+    assert read_dataset(write(tmp_path, files)).boxes["label"].tolist() == ["car"]
+
+
 def test_corrections_and_certain_labels_may_have_scores(tmp_path):
     dataset = read_dataset(write(tmp_path, pictures("bus/a.png") | {"l.json": SCORED_COCO.replace("0.8", "1.0")}))
     _, corrected = read_annotations_for(write(tmp_path, {"fixed.json": SCORED_COCO}) / "fixed.json", dataset.frames)
     assert dataset.boxes["label"].tolist() == corrected["label"].tolist() == ["car"]
-
-
-CVAT_TRACK = "<attributes><attribute><name>track_id</name><value>7</value></attribute></attributes><name>"
 
 
 @pytest.mark.parametrize(
@@ -83,6 +92,9 @@ REPORTED = {
     "several image ids": {"l.json": json.dumps(TWICE)},
     "read as a track id": {"a.txt": "0 .5 .5 .2 .2 3\n"},
     "left out, with 1 more .seq files": {"a.seq": "", "b.seq": ""},
+    "Save labels as CSV": {"labels.xlsx": ""},
+    "car/2.png: is listed as another class": pictures("bus/1.png", "car/2.png", "car/3.png")
+    | {"l.csv": "image,label\n1.png,bus\n2.png,bus\n3.png,car\n"},
     "more.zip: is not a PNG": {"more.zip": ""},
     "b.json: has no labels": {"a.xml": voc_text([CAR]), "b.json": '{"shapes": []}'},
     "picture of predictions": pictures("a.png.predicted.jpg"),
@@ -125,6 +137,9 @@ def test_video_frames_are_matched_by_number_only_where_that_is_safe(tmp_path):
     assert dataset.frames["annotated"].all() and "by number" in said(dataset)
     with pytest.raises(CgdaError, match=r"name 'frame_000000', and the files have names like '1\.jpg'"):
         read_dataset(write(tmp_path / "from 1", pictures("1.jpg", "2.jpg", "3.jpg") | labels))
+    videos = pictures("a/0.jpg", "b/1.jpg", "b/2.jpg") | {"a/frame_0.txt": "", "b/frame_1.txt": yolo_text([CAR])}
+    with pytest.raises(CgdaError, match="Rename"):
+        read_dataset(write(tmp_path / "one from 1", videos))
 
 
 def test_a_name_that_every_video_has_is_looked_up_without_going_through_them_all(monkeypatch):

@@ -12,6 +12,7 @@ from cgda.data.images import HIGH_NO_DATA, LARGEST_VALUE, NO_DATA
 from cgda.data.pools import CropSpec
 
 Window = tuple[float, float]
+HUGE_MARK = 99999  # from here up, such as netCDF's 1e20, any value may mark no-data
 NO_DATA_GAP = 0.25  # between a mark of no-data and the scene, as a share of the scene's range
 
 
@@ -36,7 +37,7 @@ def value_range(levels: Tensor) -> tuple[Tensor, Tensor]:
     most, least = max_pool2d(levels[None], 2, 1, ceil_mode=True), -max_pool2d(-levels[None], 2, 1, ceil_mode=True)
     low, high = most.min(), least.max()
     below = torch.where(most < high, least, -LARGEST_VALUE).max()
-    is_mark = (high == torch.tensor(HIGH_NO_DATA, dtype=levels.dtype, device=levels.device)).any()
+    is_mark = (high == torch.tensor(HIGH_NO_DATA, dtype=levels.dtype, device=levels.device)).any() | (high >= HUGE_MARK)
     high = torch.where(is_mark & (below > low) & (high - below > NO_DATA_GAP * (below - low)), below, high)
     for _ in range(2):  # a frame may have both a patch of -9999 and a border of zeros
         above = torch.where(least > low, most, LARGEST_VALUE).min()

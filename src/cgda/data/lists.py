@@ -10,12 +10,13 @@ from cgda.data.dataset import CORNERS
 from cgda.data.names import ImageIndex
 from cgda.errors import CgdaError
 
-ROLE_SPELLINGS = {
-    "labelled": ("labelled", "labeled", "train", "training"),
-    "unlabelled": ("unlabelled", "unlabeled"),
-    "validation": ("validation", "val", "valid"),
-    "reference": ("reference", "ref"),
-    "test": ("test", "testing"),
+ROLES = ("labelled", "unlabelled", "validation", "reference", "test")
+ROLE_WORDS = {
+    "labeled": "labelled",
+    "train": "labelled",
+    "unlabeled": "unlabelled",
+    "val": "validation",
+    "ref": "reference",
 }
 SPLIT_COLUMNS = {**tables.IMAGE_SPELLINGS, "fold": ("fold",), "role": ("role", "split", "subset", "set")}
 DETECTION_COLUMNS = {**tables.IMAGE_SPELLINGS, **tables.CORNER_SPELLINGS, **tables.CONFIDENCE_SPELLINGS}
@@ -28,12 +29,8 @@ def read_split(path: Path) -> pd.DataFrame:
         raise CgdaError(f"{path}: has no rows. List each image with its role.")
     for column in cells.columns.intersection(["fold", "image"]):
         _refuse(cells[column] == "", cells[column], path, "is empty. Fill it in")
-    roles = (
-        cells["role"]
-        .map(layout.casefolded)
-        .map({word: role for role, words in ROLE_SPELLINGS.items() for word in words})
-    )
-    _refuse(roles.isna(), cells["role"], path, f"is unknown. Use one of {', '.join(ROLE_SPELLINGS)}")
+    roles = cells["role"].map(layout.casefolded).replace(layout.SPLIT_WORDS).replace(ROLE_WORDS)
+    _refuse(~roles.isin(ROLES), cells["role"], path, f"is unknown. Use one of {', '.join(ROLES)}")
     split = pd.DataFrame({"fold": cells.get("fold", ""), "image": cells["image"], "role": roles}).drop_duplicates()
     _refuse(split.duplicated(["fold", "image"]), split["image"], path, "has another role on an earlier line. Keep one")
     folds = split["fold"].drop_duplicates()

@@ -8,6 +8,7 @@ import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from urllib.parse import unquote
 
 from cgda.data import layout, limits
@@ -26,6 +27,7 @@ class ImageIndex:
         self._whole: dict[Parts, list[str]] = defaultdict(list)
         self._tails: dict[Parts, list[str]] = defaultdict(list)
         self._folders: set[str] = set()
+        self.find = cache(self._find)  # a reader asks, and then `locate` does
         self._by_trait: dict[int, dict[Parts, set[str]]] = {}
         for image in images:
             *folders, name = self._key(_parts(image))
@@ -35,7 +37,7 @@ class ImageIndex:
                 for start in range(len(folders) + 1):
                     self._tails[(*folders[start:], last)].append(image)
 
-    def find(self, name: str, near: str = "") -> list[str]:
+    def _find(self, name: str, near: str = "") -> list[str]:
         """The images that best fit `name` as written in the file `near`: none, one, or two of several that tie."""
         for parts in map(self._key, _spellings(name)):
             if found := self._whole.get((*_parts(near)[:-1], *parts)):
@@ -72,7 +74,7 @@ class ImageIndex:
 
 
 def _parts(path: str) -> Parts:
-    *folders, name = re.split(r"[/\\]", layout.casefolded(path))
+    *folders, name = layout.casefolded(path).replace("\\", "/").split("/")
     kept = [folder for folder in folders if folder not in layout.CONTAINER_FOLDERS and folder.strip(".")]
     return (*kept[-limits.NESTING :], name)
 

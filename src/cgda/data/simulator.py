@@ -5,7 +5,6 @@ turret or a cab. Temperatures are in grey levels above the ground's.
 """
 
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import cv2
 import numpy as np
@@ -32,7 +31,7 @@ def simulate(folder: Path, frames_per_range: int, seed: int) -> None:
         name = f"{range_}_{'night' if night else 'day'}_{serial:04d}"
         pixels, vehicles = _scene(rng, length, night)
         Image.fromarray(pixels).save(folder / "JPEGImages" / f"{name}.png")
-        _annotation(f"{name}.png", vehicles).write(folder / "Annotations" / f"{name}.xml")
+        (folder / "Annotations" / f"{name}.xml").write_text(_annotation(f"{name}.png", vehicles))
 
 
 def _scene(rng: np.random.Generator, length: int, night: bool) -> tuple[np.ndarray, list[tuple[str, Box]]]:
@@ -114,17 +113,8 @@ def _texture(rng: np.random.Generator, size: int, grain: int) -> np.ndarray:
     return cv2.resize(rng.standard_normal((grain, grain), np.float32), (size, size), interpolation=cv2.INTER_CUBIC)
 
 
-def _annotation(image: str, vehicles: list[tuple[str, Box]]) -> ElementTree:
-    root = Element("annotation")
-    _add_fields(root, filename=image)
-    _add_fields(SubElement(root, "size"), width=SIZE, height=SIZE, depth=1)
-    for label, (xmin, ymin, xmax, ymax) in vehicles:
-        vehicle = SubElement(root, "object")
-        _add_fields(vehicle, name=label)
-        _add_fields(SubElement(vehicle, "bndbox"), xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
-    return ElementTree(root)
-
-
-def _add_fields(parent: Element, **fields: object) -> None:
-    for tag, value in fields.items():
-        SubElement(parent, tag).text = str(value)
+def _annotation(image: str, vehicles: list[tuple[str, Box]]) -> str:
+    size = f"<size><width>{SIZE}</width><height>{SIZE}</height><depth>1</depth></size>"
+    corners = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+    objects = (f"<object><name>{name}</name><bndbox>{corners.format(*box)}</bndbox></object>" for name, box in vehicles)
+    return f"<annotation><filename>{image}</filename>{size}{''.join(objects)}</annotation>"

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from cgda.data import limits
 from cgda.data.files import decoded
@@ -20,21 +21,9 @@ Spellings = Mapping[str, Sequence[str]]
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-# Headers are compared in lower case without punctuation. Of two spellings in one file, the earlier one here wins.
+# Patterns for headers in lower case without punctuation. Of two in one file, the earlier pattern wins, then the longer.
 IMAGE_SPELLINGS = {
-    "image": [
-        "image",
-        "imagepath",
-        "filepath",
-        "path",
-        "filename",
-        "file",
-        "imagename",
-        "imagefile",
-        "img",
-        "frame",
-        "imageid",
-    ]
+    "image": ("image", "(image|img|file)?paths?", "file(name)?s?", "(image|img)(name|file)?", "frame", "imageid")
 }
 CORNER_SPELLINGS = {
     "xmin": ("xmin", "x1", "left", "xtl"),
@@ -53,7 +42,8 @@ def read_table(path: Path, spellings: Spellings, required: Sequence[str]) -> pd.
     """Every cell as stripped text, indexed by line number. Columns found in `spellings` take their key's name."""
     text, encoding = decoded(path, limits.TABLE_BYTES)
     separator, skipped = _find_header(text, spellings, required, path)
-    reader = csv.reader(islice(_lines(text), skipped, None), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = islice(io.StringIO(text, newline=None), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     rows = {}
     line = skipped + 1
     try:
@@ -94,9 +84,7 @@ def numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write `table` whole or not at all. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = table.copy()
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = table[column].map(_as_text)
+    safe = table.apply(lambda column: column if is_numeric_dtype(column) else column.map(_as_text))
     with replacing(path) as partial:
         safe.rename(columns=_as_text).to_csv(partial, index=False, lineterminator="\n")
 
@@ -110,14 +98,10 @@ def _cells(row: list[str]) -> list[str]:
     return [(cell[1:] if cell[:1] == "'" and _as_text(cell) != cell else cell).strip() for cell in row]
 
 
-def _lines(text: str) -> io.StringIO:
-    return io.StringIO(text, newline=None)
-
-
 def _find_header(text: str, spellings: Spellings, required: Sequence[str], path: Path) -> tuple[str, int]:
     """The separator that shows the required columns, and the number of lines above them."""
     missing = list(required)
-    for skipped, line in enumerate(islice(_lines(text[: limits.MEGABYTE]), HEADER_WITHIN_LINES)):
+    for skipped, line in enumerate(islice(io.StringIO(text[: limits.MEGABYTE], newline=None), HEADER_WITHIN_LINES)):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             header = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
             names = _column_names(header, spellings)
@@ -129,7 +113,11 @@ def _find_header(text: str, spellings: Spellings, required: Sequence[str], path:
 
 def _column_names(header: list[str], spellings: Spellings) -> list[str]:
     plain = [re.sub(r"\(.*?\)|[\W_]", "", cell[:200].casefold()) for cell in header]
-    chosen = {next((word for word in words if word in plain), None): name for name, words in spellings.items()}
+    longest = sorted(plain, key=len, reverse=True)
+    chosen = {
+        next((word for pattern in patterns for word in longest if re.fullmatch(pattern, word)), None): name
+        for name, patterns in spellings.items()
+    }
     return [chosen.get(word, cell) for word, cell in zip(plain, header, strict=True)]
 
 

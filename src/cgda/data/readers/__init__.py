@@ -13,7 +13,7 @@ from cgda.data.readers import coco, own_split, split_lists
 from cgda.data.readers.probe import probe
 from cgda.data.readers.records import PREDICTIONS, Annotation, Listing
 from cgda.data.readers.stock import ARCHIVES, UNPACK, list_folder, note_unread, refuse_other_kinds
-from cgda.data.readers.validate import annotate, index_by_number, locate, without_predictions
+from cgda.data.readers.validate import annotate, index_by_number, locate, note_other_folders, without_predictions
 from cgda.errors import CgdaError
 from cgda.registry import READERS
 
@@ -137,6 +137,8 @@ def _assemble(listing: Listing, name: str, annotations: list[Annotation], frames
     if kinds and boxes.empty:
         first = [*listing.problems, *earlier][0]
         raise CgdaError(f"{listing.root}: none of its {name} annotations can be used. The first: {first}")
+    if kinds == {False} and name != "folders":
+        note_other_folders(listing, boxes)
     frames = own_split.with_splits(listing, located, frames, boxes)
     problems = sorted(dict.fromkeys(listing.problems + earlier), key=lambda problem: (problem.file, problem.line or 0))
     return Dataset(name, listing.root, frames, boxes, problems, whole_images=kinds == {False})

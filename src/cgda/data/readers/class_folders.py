@@ -76,6 +76,7 @@ def _outer_splits(listing: Listing, tree: Tree) -> set[str]:
     paired = {name for (rest, _), name in worded.items() if sum((rest, split) in worded for split in layout.SPLITS) > 1}
     named = paired | {name for name in tree if layout.split_named(name)}
     nested, alike = {name for name in tree if tree[name]}, _alike(tree, fewest=1 if named else 2)
+    alike |= {name for name in nested if any(tree[other] <= tree[name] for other in alike)}  # it has more classes
     alike = alike if 2 * len(alike) > len(nested) else set()
     if alike and not listing.test_split and not {"train", "test"} & {*map(layout.split_in, alike | named)}:
         raise question(listing, alike, f", or to {OUTER_CLASSES!r} if they are the classes. Or give the path of one")

@@ -8,7 +8,7 @@ from typing import Any
 
 from cgda.data import layout, limits
 from cgda.data.files import read_bytes
-from cgda.data.readers.records import Annotation, Box, Listing, around, number, scoped, unused_kind
+from cgda.data.readers.records import Annotation, Box, Listing, around, number, scoped, unused_kind, with_attributes
 from cgda.errors import CgdaError
 
 Entry = dict[str, Any]
@@ -24,9 +24,7 @@ OTHER_KINDS = {
 
 
 def read(listing: Listing) -> list[Annotation]:
-    files = [
-        file for file in listing.ending(".json") if file == listing.chosen or LOOKS_LIKE_COCO.search(listing.head(file))
-    ]
+    files = listing.holding(LOOKS_LIKE_COCO, ".json")
     has_instances = any(layout.stem(file).startswith("instances_") for file in files)
     annotations = []
     for file in files:
@@ -89,19 +87,11 @@ def _annotation(file: str, image: Entry, boxes: list[Box]) -> Annotation:
 
 
 def _box(file: str, annotation: Entry, name: str, labels: dict[str, str]) -> Box:
-    category, attributes = _text(annotation, "category_id"), annotation.get("attributes")
-    attributes = attributes if isinstance(attributes, dict) else {}
+    category, corners, attributes = _text(annotation, "category_id"), _corners(annotation), annotation.get("attributes")
+    box = Box(labels.get(category, ""), corners, name=name, fault="" if corners else "has no bbox of four numbers")
     if category not in labels:
-        return Box(name=name, fault=f"has the unknown class id {category!r}")
-    if abs(number(attributes.get("rotation"))) > 0:
-        return Box(name=name, fault="is rotated")
-    corners, score = (
-        _corners(annotation),
-        _text(annotation, "score", "confidence", "conf") or _text(attributes, "score"),
-    )
-    track = scoped(file, _text(attributes | annotation, "track_id"))
-    fault = "" if corners else "has no bbox of four numbers"
-    return Box(labels[category], corners, name=name, fault=fault, score=number(score) if score else None, track=track)
+        box = Box(name=name, fault=f"has the unknown class id {category!r}")
+    return with_attributes(box, (attributes if isinstance(attributes, dict) else {}) | annotation, file)
 
 
 def _corners(annotation: Entry) -> list[float] | None:

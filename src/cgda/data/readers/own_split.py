@@ -6,7 +6,8 @@ folder. Parts called train, val or test have those roles. The others take the ro
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ def with_splits(listing: Listing, located: Located, frames: pd.DataFrame, boxes:
     labelled = set().union(*(parts[image] for image in frames.loc[frames["annotated"], "image"]))
     if listing.test_split not in ("", *ANSWERS, *labelled):
         raise CgdaError(f"{listing.root}: has no annotated split {listing.test_split!r}. Correct data.test_split.")
-    roles = _roles(listing, labelled or _self_contained_folders(located, boxes))
+    roles = _roles(listing, labelled) if labelled else _unnamed_roles(listing, located, boxes, any(frames["group"]))
     splits = []
     for image in frames["image"]:
         given = {roles.get(part, layout.split_in(part)) for part in parts[image]}
@@ -55,7 +56,11 @@ def refuse_several_datasets(listing: Listing, annotations: list[Annotation]) -> 
 def _route(annotation: Annotation) -> Route:
     """The folders above an annotation file, and its own name with a slash, unless it is named after its one image."""
     stem, folders = layout.stem(annotation.file), layout.route(annotation.file)
-    return folders if {stem, annotation.file} & {*annotation.names} else (*folders, f"{layout.casefolded(stem)}/")
+    return (
+        folders
+        if stem in map(layout.stem, annotation.names) or stem in annotation.names
+        else (*folders, f"{layout.casefolded(stem)}/")
+    )
 
 
 def _is_called_split(name: str) -> bool:
@@ -97,13 +102,24 @@ def _parts_of_routes(routes: Collection[Route], labels: set[str]) -> dict[Route,
     return {r: next((name.rstrip("/") for depth, name in enumerate(r, 1) if r[:depth] in parts), "") for r in routes}
 
 
-def _self_contained_folders(located: Located, boxes: pd.DataFrame) -> set[str]:
-    """The outermost sibling folders that each have their own annotation files, if they share a class."""
+def _unnamed_roles(listing: Listing, located: Located, boxes: pd.DataFrame, has_ranges: bool) -> dict[str, str]:
+    """Image folders that share an annotation file are more often places than splits, so they are only reported."""
+    sources = {image: a for image, found in located.items() for a in found if a.boxes and a.file != image}
+    if not sources or has_ranges:
+        return {}
+    parts = _siblings(boxes, lambda image: _route(sources[image]))
+    return _roles(replace(listing, ask=listing.ask and bool(parts)), parts or _siblings(boxes, layout.route))
+
+
+def _siblings(boxes: pd.DataFrame, route_of: Callable[[str], Route]) -> set[str]:
+    """The outermost folders or files at which the routes of annotated images part, if they share a class."""
     labels = defaultdict(set)
     for image, label in zip(boxes["image"].tolist(), boxes["label"].tolist(), strict=True):
-        labels[next((layout.route(a.file) for a in located[image] if a.boxes and a.file != image), ())].add(label)
+        labels[route_of(image)].add(label)
     depth = next((depth for depth, names in enumerate(zip(*labels, strict=False)) if len(set(names)) > 1), None)
-    held = set() if depth is None else {(route[depth], label) for route in labels for label in labels[route]}
+    held = (
+        set() if depth is None else {(route[depth].rstrip("/"), label) for route in labels for label in labels[route]}
+    )
     return {name for name, _ in held} if max(Counter(label for _, label in held).values(), default=0) > 1 else set()
 
 

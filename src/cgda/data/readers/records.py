@@ -1,18 +1,22 @@
 """What a reader is given, and the annotations that it hands back for checking."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from cgda.data import layout
 from cgda.data.dataset import Problem
 from cgda.data.names import ImageIndex
 from cgda.errors import CgdaError
 
 HEAD_BYTES = 1 << 16
 ONE_FRAME = 1.01  # coordinates up to this are fractions of the frame, not pixels
+SCORE = re.compile(r"((det|pred|model|class|top|max)[a-z]*)?(conf(idence)?|score|prob(a|ability|abilitie)?)+s?")
 PREDICTIONS = (
     "holds predictions, not labels, since it has confidence scores. To use it as labels, check it and remove them."
 )
@@ -67,6 +71,9 @@ class Listing:
         files = [file for file in self.files if file.lower().endswith(suffixes)]
         return [self.chosen] if self.chosen in files else files
 
+    def holding(self, pattern: re.Pattern[bytes], *suffixes: str) -> list[str]:
+        return [file for file in self.ending(*suffixes) if file == self.chosen or pattern.search(self.head(file))]
+
     def head(self, file: str) -> bytes:
         """Enough of a file's start to tell its kind by ASCII words."""
         try:
@@ -96,9 +103,22 @@ def number(value: object) -> float:
         return math.nan
 
 
-def scoped(place: str, identity: str) -> str:
+@lru_cache(maxsize=1024)
+def is_score(key: str) -> bool:
+    """Whether a key, tag or column, such as conf, top1_prob or Confidence Score, is a model's. A pain_score is not."""
+    return bool(SCORE.fullmatch("".join(layout.words(key))))
+
+
+def with_attributes(box: Box, attributes: dict[str, Any], place: str) -> Box:
+    """The box with the score, track and rotation that stand beside it in its file."""
+    scores = [score for key, value in attributes.items() if is_score(key) and math.isfinite(score := number(value))]
+    fault = box.fault or ("is rotated" if abs(number(attributes.get("rotation"))) > 0 else "")
+    return replace(box, fault=fault, score=min(scores, default=None), track=scoped(place, attributes.get("track_id")))
+
+
+def scoped(place: str, identity: object) -> str:
     """A track's or a video's id with its file or folder, since each counts anew; "" for none."""
-    return "" if identity in ("", "-1") else f"{place}:{identity}"
+    return "" if identity in (None, "", -1, "-1") else f"{place}:{identity}"
 
 
 def around(points: Sequence[float]) -> list[float]:

@@ -1,5 +1,6 @@
 """Splits that are given apart from the annotations: in train.txt, ImageSets/Main/val.txt or data.yaml."""
 
+import re
 from collections.abc import Iterator
 
 from cgda.data import layout, limits
@@ -13,7 +14,9 @@ OTHER_VOC_TASKS = ("imagesets/action/", "imagesets/layout/", "imagesets/segmenta
 def read(listing: Listing, with_settings: bool) -> list[Annotation]:
     """An annotation without boxes for each image that a list puts in a split."""
     texts = [file for file in listing.ending(".txt") if not any(task in file.lower() for task in OTHER_VOC_TASKS)]
-    homes = {layout.route(file) for file in texts if layout.split_named(layout.stem(file))}
+    homes = {
+        layout.route(file) for file in texts if {*layout.words(layout.stem(file))} & {*layout.SPLIT_WORDS, "trainval"}
+    }
     lists = {file: layout.stem(file) for file in texts if layout.route(file) in homes and _is_list(listing, file)}
     annotations = []
     for file, split, place in sorted(set(_places(listing))) if with_settings else ():
@@ -32,12 +35,13 @@ def read(listing: Listing, with_settings: bool) -> list[Annotation]:
 
 
 def _is_list(listing: Listing, file: str) -> bool:
-    """Beside train.txt, dev.txt is a list too if it starts with an image's name. VOC's car_train.txt is not."""
+    """Beside train.txt, dev.txt is a list if it starts with an image. VOC's car_train.txt and val_1.txt are not."""
     stem = layout.stem(file)
     if listing.index.find(stem, file) or yolo_settings.is_name_list(file):
         return False
     first = listing.head(file).decode(errors="ignore").lstrip("\ufeff").strip().partition("\n")[0]
-    return bool(layout.split_named(stem) or (stem.isalpha() and listing.index.find(first.strip(), file)))
+    name = re.sub(r"(\.\w+)\s+\d+$", r"\1", first.strip())  # a class number may follow a file's name
+    return bool(layout.split_named(stem) or (not re.search(r"\d", stem) and listing.index.find(name, file)))
 
 
 def _places(listing: Listing) -> Iterator[tuple[str, str, str]]:

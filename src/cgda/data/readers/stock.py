@@ -17,6 +17,7 @@ DOCUMENTS = ("", ".txt", ".md", ".pdf", ".html", ".py", ".ipynb", ".sh", ".cfg",
 DESCRIPTIONS = re.compile(r"(?i)(^|/)(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^/]*$|\.(ya?ml|data)$")
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2", ".zst", ".7z", ".rar")
 UNPACK = "is an archive: unpack it, and give the folder."
+ADVICE = dict.fromkeys(ARCHIVES, f" It {UNPACK}") | dict.fromkeys((".xlsx", ".xls", ".ods"), " Save labels as CSV.")
 DRAWN = ".predicted.jpg"  # ends the pictures of cgda predict
 OTHER_KINDS = {
     "rotated boxes (DOTA, OBB)": (".txt", rb"(?m)^(?:-?[\d.]+ +){8}[A-Za-z]"),
@@ -68,17 +69,17 @@ def note_unread(listing: Listing, annotations: list[Annotation] | None = None) -
     """Report, type by type, the files that nothing has read or reported. None: no annotations were looked for."""
     used = {*listing.images, *(problem.file for problem in listing.problems), *(a.file for a in annotations or ())}
     unread = defaultdict(list)
-    for file in listing.files:
+    for file in sorted({*listing.files} - used):
         suffix, folder = Path(file).suffix.lower(), file.rpartition("/")[0]
         passed_over = suffix in ANNOTATION_SUFFIXES and (annotations is None or listing.chosen or folder in used)
         is_known = suffix in IMAGE_SUFFIXES or DESCRIPTIONS.search(file) or is_name_list(file)
-        if not (file in used or passed_over or is_known):
+        if not (passed_over or is_known):
             unread[suffix].append(file)
     for suffix, (first, *others) in unread.items():
         reason = "has no labels that cgda reads" if suffix in ANNOTATION_SUFFIXES else f"is not a {IMAGE_KINDS} image"
         more = f", with {len(others):,} more {suffix} files" if others else ""
         harmless = suffix in DOCUMENTS or (suffix in ANNOTATION_SUFFIXES and bool(annotations))
-        listing.note(first, f"{reason}; left out{more}." + f" It {UNPACK}" * (suffix in ARCHIVES), mended=harmless)
+        listing.note(first, f"{reason}; left out{more}.{ADVICE.get(suffix, '')}", mended=harmless)
 
 
 def _masks(images: list[str]) -> set[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cgda.data import layout, tables
 from cgda.data.dataset import CORNERS
-from cgda.data.readers.records import ONE_FRAME, PREDICTIONS, Annotation, Box, Listing, scoped, unused_kind
+from cgda.data.readers.records import ONE_FRAME, PREDICTIONS, Annotation, Box, Listing, is_score, scoped, unused_kind
 from cgda.errors import CgdaError
 
 GEOMETRY = {
@@ -19,32 +19,32 @@ GEOMETRY = {
 }
 COLUMNS = {
     "image": (*tables.IMAGE_SPELLINGS["image"], "id"),
-    "label": [
+    "label": (
         "label",
-        "classname",
-        "class",
+        "class(name)?",
         "labelname",
-        "categoryname",
-        "category",
+        "category(name)?",
         "choice",
         "labels",
         "target",
-        "classid",
-        "categoryid",
-    ],
+        "classid|categoryid",
+    ),
     **GEOMETRY,
     "width": ("bboxwidth", "boxwidth", "w", "width"),
     "height": ("bboxheight", "boxheight", "h", "height"),
     "group": ("range", "group"),
-    "split": ("split", "subset", "set"),
+    "split": ("split", "subset", "set", "partition"),
     "video": ("video", "videoid", "sequence", "clip"),
     "track": ("track", "trackid"),
-    **tables.CONFIDENCE_SPELLINGS,
 }
-ORIGINS = {("xmin", "ymin"): 0, ("x", "y"): 0, ("xcentre", "ycentre"): 0.5}  # where in the box the point lies
+BOX_FORMS = {  # the columns, and where in the box the point lies if a size follows it
+    tuple(CORNERS): None,
+    ("xmin", "ymin", "width", "height"): 0,
+    ("x", "y", "width", "height"): 0,
+    ("xcentre", "ycentre", "width", "height"): 0.5,
+}
 ONE_HOT_COLUMNS = {"image": ("filename", *COLUMNS["image"])}  # the others are classes, even "left" or "H"
 LOOKS_LIKE_A_BOX = re.compile(r"(?i)(?<![a-z])(b?box(es)?|[xy][ _-]?(min|max)|(min|max)[ _-]?[xy])(?![a-z])")
-SCORE_COLUMN = re.compile(r"(?i)((det|pred|model|class)[a-z]*[ _-]?)?(conf(idence)?|score|prob(a|ability)?)s?")
 OTHER_POINTS = ("x0", "x3")  # beside these, x1 is not the left edge
 
 
@@ -73,6 +73,9 @@ def _read_file(listing: Listing, file: str) -> list[Annotation]:
         boxes = _boxes(listing, file, table)
     has_boxes = not table.columns.intersection(list(GEOMETRY)).empty
     annotations: dict[tuple[str, ...], Annotation] = {}
+    # A column that holds the names of splits gives the split, whatever its heading.
+    others = (name for name in table if name not in COLUMNS and "split" not in table)
+    table = table.rename(columns={next((name for name in others if _names_splits(table[name])), ""): "split"})
     details = table.reindex(columns=["image", "split", "group", "video", "track"], fill_value="")
     for line, image, split, group, video, track in details.itertuples():
         new = Annotation(file, [image], [], line, split=split, group=group, video=scoped(file, video))
@@ -86,10 +89,16 @@ def _read_file(listing: Listing, file: str) -> list[Annotation]:
     ]
 
 
+def _names_splits(cells: pd.Series) -> bool:
+    return {"train"} < {layout.split_named(value) for value in cells.unique()} - {""}
+
+
 def _holds_predictions(listing: Listing, file: str, table: pd.DataFrame) -> bool:
     """A table with a probability for each class never gives labels. One with a score does if its path is given."""
-    per_class = {f"{prefix}_{label}" for prefix in ("p", "prob", "proba", "score") for label in set(table["label"])}
-    scored = any(map(SCORE_COLUMN.fullmatch, table)) or "submission" in layout.stem(file)
+    labels, words = set(table["label"]) - COLUMNS.keys(), ("p", "prob", "proba", "score", "conf")
+    per_class = {name for word in words for label in labels for name in (f"{word}_{label}", f"{label}_{word}")}
+    per_class |= {name for name in labels & {*table} if table[name].str.match(r"0?[.,]\d*[1-9]").any()}
+    scored = any(is_score(name) and table[name].any() for name in table) or "submission" in layout.stem(file)
     if file != listing.chosen:
         return scored or not per_class.isdisjoint(table)
     if not per_class.isdisjoint(table):
@@ -128,9 +137,7 @@ def _boxes(listing: Listing, file: str, table: pd.DataFrame) -> dict[int, list[B
 
 def _corners(table: pd.DataFrame, listing: Listing, file: str) -> tuple[pd.DataFrame, pd.Series]:
     """Each row's corners, and whether its cells for them are all blank."""
-    choices: dict[tuple[str, ...], float | None]
-    choices = {tuple(CORNERS): None, **{(*point, "width", "height"): origin for point, origin in ORIGINS.items()}}
-    for columns, origin in choices.items():
+    for columns, origin in BOX_FORMS.items():
         if set(columns) <= set(table):
             cells = table[list(columns)]
             values = tables.numbers(cells, listing.root / file).set_axis(CORNERS, axis=1)

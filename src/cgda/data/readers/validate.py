@@ -31,7 +31,10 @@ def index_by_number(listing: Listing, annotations: list[Annotation]) -> ImageInd
     index, first = ImageIndex(listing.images, by_number=True), annotations[0]
     matches = [index.find(annotation.names[0], annotation.file) for annotation in annotations]
     # With files that count from 1 and frames from 0, every label would go to its neighbour.
-    if any(len(found) != 1 for found in matches) or not (index.find("0") or len(matches) == len(listing.images)):
+    unmatched = {layout.route(image) for image in {*listing.images}.difference(*matches)}
+    unsure = [found[0] for found in matches if found and layout.route(found[0]) in unmatched]
+    from_zero = all(layout.route(image) in map(layout.route, index.find("0", image)) for image in unsure)
+    if any(len(found) != 1 for found in matches) or not from_zero:
         raise CgdaError(
             f"{listing.root / first.file}: none of the annotated images is in {listing.root}. The annotations name "
             f"{first.names[-1]!r}, and the files have names like {listing.images[0]!r}. Rename one or the other, or "
@@ -75,6 +78,14 @@ def annotate(listing: Listing, located: Located, frames: pd.DataFrame) -> tuple[
     table = pd.DataFrame(boxes, columns=list(columns)).astype(columns)
     table.loc[table.groupby("track")["label"].transform("nunique") > 1, "track"] = ""  # one object has one class
     return frames.assign(original=_twins(listing, frames)), table
+
+
+def note_other_folders(listing: Listing, labels: pd.DataFrame) -> None:
+    """Where every folder is called after a class, a table that says otherwise may be stale, or a model's."""
+    folders = labels["image"].str.extract(r"([^/]+)/[^/]+$")[0]
+    if folders.nunique() > 1 and folders.isin(labels["label"]).all():
+        for image in labels["image"][folders != labels["label"]]:
+            listing.note(image, "is listed as another class than its folder's; the list counts.")
 
 
 def _twins(listing: Listing, frames: pd.DataFrame) -> pd.Series:

@@ -6,7 +6,7 @@ from lxml.etree import _Element as Element
 from cgda.data import layout, limits
 from cgda.data.dataset import CORNERS
 from cgda.data.files import read_bytes
-from cgda.data.readers.records import Annotation, Box, Listing, number, scoped
+from cgda.data.readers.records import Annotation, Box, Listing, number, with_attributes
 from cgda.errors import CgdaError
 
 OTHER_SHAPES = {"robndbox": "is rotated (OBB)", "polygon": "is a polygon", "point": "is a keypoint"}
@@ -42,19 +42,18 @@ def _annotation(file: str, root: Element) -> Annotation:
     boxes = [_box(file, item) for item in root.findall("object") + root.findall("objects/object")]
     # The file's own name comes first: people rename both files, and <filename> goes stale.
     names = [layout.stem(file), *filter(None, [root.findtext("filename", "").strip()])]
-    return Annotation(
-        file, names, boxes, size=(number(root.findtext("size/width")), number(root.findtext("size/height")))
-    )
+    size = number(root.findtext("size/width")), number(root.findtext("size/height"))
+    return Annotation(file, names, boxes, size=size)
 
 
 def _box(file: str, item: Element) -> Box:
-    line, attributes = item.sourceline, {t.findtext("name"): t.findtext("value", "") for t in item.iter("attribute")}
     if item.find("bndbox") is None:
         shape = next((f" but {kind}" for tag, kind in OTHER_SHAPES.items() if item.find(tag) is not None), "")
-        return Box(line=line, name="object", fault=f"has no upright <bndbox>{shape}")
-    if abs(number(attributes.get("rotation"))) > 0:
-        return Box(line=line, fault="is rotated")
+        return Box(line=item.sourceline, name="object", fault=f"has no upright <bndbox>{shape}")
     corners = [number(item.findtext(f"bndbox/{side}")) for side in CORNERS]
-    scores = [number(tag.text) for tag in item.iter("score", "confidence", "conf", "probability") if tag.text]
-    track = scoped(file.rpartition("/")[0], attributes.get("track_id", ""))
-    return Box(item.findtext("name", ""), corners, line=line, score=min(scores, default=None), track=track)
+    attributes = {tag.tag: tag.text for tag in item.iter(etree.Element)}
+    attributes |= {
+        tag.findtext("name", ""): tag.findtext("value") for tag in item.iter("attribute")
+    }  # as CVAT has them
+    box = Box(item.findtext("name", ""), corners, line=item.sourceline)
+    return with_attributes(box, attributes, file.rpartition("/")[0])

@@ -20,10 +20,7 @@ NAME_LISTS = (".names", ".labels", "/classes.txt", "/labels.txt", "/names.txt")
 
 def read_settings(listing: Listing) -> dict[str, dict[str, Any]]:
     """The content of each data.yaml, with every value as text. Nothing in it is run or fetched."""
-    files = [
-        f for f in listing.ending(".yaml", ".yml") if f == listing.chosen or LOOKS_LIKE_SETTINGS.search(listing.head(f))
-    ]
-    documents = {file: _load(listing.root / file) for file in files}
+    documents = {file: _load(listing.root / file) for file in listing.holding(LOOKS_LIKE_SETTINGS, ".yaml", ".yml")}
     return {file: document for file, document in documents.items() if isinstance(document, dict)}
 
 
