@@ -57,8 +57,10 @@ def test_the_folds_run_tells_what_happened(workspace):
     (parent,) = [run for run in found if run.data.params.get("train.steps") == "60"]
     assert "delivered `mixup`" in parent.data.tags["mlflow.note.content"]
     assert 1000 < parent.info.end_time - parent.info.start_time < 900_000
-    images = {file.path.partition("+")[0] for file in client.list_artifacts(parent.info.run_id, "images")}
-    assert {"images/0 relative AUC by arm", "images/report~roc"} <= images
+    images = {
+        file.path for folder in ("charts", "figures") for file in client.list_artifacts(parent.info.run_id, folder)
+    }
+    assert {"charts/relative_auc_by_arm.png", "figures/roc.png"} <= images
     logged = client.get_logged_model(parent.outputs.model_outputs[0].model_id)
     assert logged.params["arm"] == "mixup" and "cgda-study-main" in logged.tags["mlflow.modelVersions"]
     assert {each.key: each.value for each in logged.metrics}["model/auc"] == metrics(workspace, "main")["model"]["auc"]

@@ -19,13 +19,13 @@ def test_a_server_gets_runs_and_the_model_but_images_only_when_asked(finished, l
         return run, {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
 
     parent, artifacts = newest_parent()
-    assert artifacts == {"metrics.json", "details.json", "images"}
+    assert artifacts == {"metrics.json", "details.json", "charts"}
     received = contents(loopback.folder / "mlartifacts")
     assert {"metrics.json", "weights.safetensors"} <= {path.name for path in received}
     assert not [path for path in received if path.name.startswith("report") or path.suffix == ".npy"]
-    assert {path.name.partition("+")[0] for path in received if path.suffix == ".png"} == {
-        "0 relative AUC by arm",
-        "1 AUC by beta",
+    assert {path.stem for path in received if path.suffix == ".png"} == {
+        "relative_auc_by_arm",
+        "auc_by_beta",
     }
     assert parent.data.metrics["mixmatch/auc"] == metrics(finished, "main")["arms"]["mixmatch"]["auc"]
     (child,) = client.search_runs(["0"], "attributes.run_name = 'mixmatch seed=1'")
@@ -35,7 +35,7 @@ def test_a_server_gets_runs_and_the_model_but_images_only_when_asked(finished, l
     assert not (finished / "mlflow.db").exists()
 
     loopback.run(finished, "cgda", "run", "--set", "tracking.remote_images=true", MLFLOW_TRACKING_URI=mlflow_uri)
-    assert newest_parent()[1] == artifacts | {"report.html", "index.html"}
+    assert newest_parent()[1] == artifacts | {"report.html", "index.html", "figures"}
 
 
 def test_a_server_serves_the_current_model_and_gets_deleted_results_back(finished, loopback, mlflow_uri):

@@ -15,6 +15,7 @@ from cgda.pipeline.tracking.registry import register_model
 from cgda.pipeline.tracking.tracker import NOTE, Tracker
 from cgda.storage import digest, read_json
 
+ARMS_CHART = "charts/relative_auc_by_arm.png"
 STEPS_IN_ONE = {"k": 1, "gamma": 1000, "beta": 1000}  # MLflow's steps are whole numbers
 
 
@@ -36,13 +37,13 @@ def publish_fold(tracker: Tracker, records: Sequence[RunRecord], pages: list[Pat
     version = digest([details, shows_images, *(page.read_text(encoding="utf-8") for page in pages)])
     if tracker.parent.data.tags.get("cgda.published") == version:
         return
-    tags = {"delivered": details["delivered"] or "none", NOTE: _description(details, scores["model"])}
+    tags = {"delivered": details["delivered"] or "none", NOTE: _description(details, scores["model"], parent)}
     store.log(parent, [(0, _figures(details, scores["model"]))], tags=tags)
     for file in [REPORTS / fold / "metrics.json", REPORTS / fold / "details.json", *(pages if shows_images else [])]:
         store.client.log_text(parent, file.read_text(encoding="utf-8"), file.name)  # `log_artifact` refuses a link
-    if "mlflow.loggedImages" not in tracker.parent.data.tags:
-        for name, image in _images(details, REPORTS / fold / "figures" if shows_images else None).items():
-            store.client.log_image(parent, image, key=name)
+    # As artifacts: MLflow's image charts are covered by the run's parameters.
+    for name, image in _images(details, REPORTS / fold / "figures" if shows_images else None).items():
+        store.client.log_image(parent, image, name)
     store.log(parent, tags={"cgda.published": version})
 
 
@@ -62,15 +63,15 @@ def _figures(details: dict[str, Any], model: dict[str, float] | None) -> dict[st
 def _images(details: dict[str, Any], figures: Path | None) -> dict[str, Any]:
     """Our own charts show no image of the user's, and the report's figures do."""
     images: dict[str, Any] = {
-        "0 relative AUC by arm": arms_chart({arm: each["relative_auc"] or 0 for arm, each in details["arms"].items()})
+        ARMS_CHART: arms_chart({arm: each["relative_auc"] or 0 for arm, each in details["arms"].items()})
     }
-    images |= {f"1 AUC by {sweep}": sweep_chart(sweep, curves) for sweep, curves in details["sweeps"].items()}
+    images |= {f"charts/auc_by_{sweep}.png": sweep_chart(sweep, curves) for sweep, curves in details["sweeps"].items()}
     if figures:
-        images |= {f"report/{Path(name).stem}": Image.open(figures / name) for name in own_files(figures)}
+        images |= {f"figures/{name}": Image.open(figures / name) for name in own_files(figures)}
     return images
 
 
-def _description(details: dict[str, Any], model: dict[str, float] | None) -> str:
+def _description(details: dict[str, Any], model: dict[str, float] | None, run: str) -> str:
     if model:
         delivered = (
             "It delivered `{}`, with a test AUC of {auc:.3f} and a balanced accuracy of {balanced_accuracy:.3f}."
@@ -80,8 +81,8 @@ def _description(details: dict[str, Any], model: dict[str, float] | None) -> str
         delivered = "It delivered no model."
     return (
         f"Fold `{details['fold']}` compares {len(details['arms'])} arms on {len(details['classes'])} classes. "
-        f"{delivered}\n\nEach child run is one network, or one sweep's curve. **Model metrics** has the charts, and "
-        "**Artifacts** the scores and, where images may be shown, `report.html`."
+        f"{delivered} Each child run is one network, or one sweep's curve. **Artifacts** has the charts and, where "
+        f"images may be shown, `report.html`.\n\n![Relative AUC by arm](get-artifact?path={ARMS_CHART}&run_uuid={run})"
     )
 
 
