@@ -9,19 +9,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from measuring import side_by_side
 from PIL import Image
 
 from cgda.data.pools import CropSpec
+from cgda.inference.model import Model
 from cgda.training.backbones import Network
 from cgda.training.classifier import Classifier, Description
 from cgda.training.devices import resolve_device
 
-# Side, views and crops. `small` is the demo's network, ConvNeXt the recommended recipe's, VGG the thermal paper's.
+# Side, views and crops. `small` is the demo's network and VGG the thermal paper's.
 CASES = {"small": (32, 2, 30000), "convnext_atto": (96, 8, 2000), "resnet18": (64, 8, 2000), "vgg16_bn": (32, 1, 8000)}
 UNRESIZED = 32  # crops already of the network's size, on which the two must agree
 
@@ -105,13 +108,29 @@ def measure(backbone: str, count: int | None, device: str) -> dict[str, object]:
     return case | {"threads": torch.get_num_threads()} | times | {"probability_gap": gap}
 
 
+def against_eight_views(folder: Path, count: int, device: str) -> dict[str, object]:
+    """Crops a CPU second of a trained model, and of ConvNeXt-atto with eight views at 96 pixels, in turn."""
+    trained = Classifier.load(folder)
+    spec = trained.description.crops.model_copy(update={"size": 96})
+    earlier = Description(backbone="convnext_atto", crops=spec, views=8, temperature=1)
+    crops = list(np.random.default_rng(0).integers(0, 256, (count, 40, 30, spec.channels), np.uint8))
+    models = {"model": trained, "eight_views": Classifier(earlier, earlier.network())}
+    steps = {name: partial(Model(each, device=device).predict_proba, crops) for name, each in models.items()}
+    rates = {name: 1000 * count / time for name, time in side_by_side(steps, 1, 3, 1, torch.device(device))[1].items()}
+    return rates | {"speedup": rates["model"] / rates["eight_views"]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backbone", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--crops", type=int, help="how many; the default depends on the backbone")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--model", type=Path, help="time this model's folder against eight views of ConvNeXt instead")
     options = parser.parse_args()
+    if options.model:
+        print(json.dumps(against_eight_views(options.model, options.crops or 64, str(resolve_device(options.device)))))
+        return
     rows = [measure(backbone, options.crops, str(resolve_device(options.device))) for backbone in options.backbone]
     print(json.dumps(rows, indent=1) if options.json else pd.DataFrame(rows).to_string(index=False))
 

@@ -59,29 +59,39 @@ class Wrapped(torch.nn.Module):
 
 def semilearn_loop(job, device, workers, folder):
     """A function that takes a step, and the averaged network."""
+    training, classes = job.training, len(job.labelled.spec.classes)
+    settings = {"algorithm": job.method, "net": training.backbone, "num_train_iter": training.steps}
+    settings |= {"batch_size": training.batch, "lr": training.lr, "weight_decay": training.weight_decay}
+    settings |= {"ema_m": 1 - average_rate(job), "ulb_loss_ratio": classes if job.method == "mixmatch" else 1}
+    pools = job.labelled, job.unlabelled
+    step, algorithm = semilearn_steps(settings, lambda: PlainNetwork(job), pools, device, workers, folder)
+    return step, algorithm.ema_model.network
+
+
+def semilearn_steps(settings, new_network, pools, device, workers, folder):
+    """A function that takes a step on the labelled and unlabelled pools, and semilearn's algorithm."""
     semilearn = import_semilearn(folder)
     from semilearn.datasets.augmentation import RandAugment
 
     torch.Tensor.cuda = torch.nn.Module.cuda = lambda self, *_, **__: self.to(device)  # it calls .cuda() throughout
-    training, size, classes = job.training, job.labelled.spec.size, len(job.labelled.spec.classes)
-    settings = {"algorithm": job.method, "net": training.backbone, "dataset": "custom", "num_classes": classes}
-    settings |= {"img_size": size, "epoch": 1, "num_train_iter": training.steps, "batch_size": training.batch}
-    settings |= {"uratio": 1, "lr": training.lr, "weight_decay": training.weight_decay, "ema_m": 1 - average_rate(job)}
-    settings |= {"ulb_loss_ratio": classes if job.method == "mixmatch" else 1, "unsup_warm_up": 0.4, "amp": False}
-    settings |= {"gpu": 0, "distributed": False, "ulb_dest_len": len(job.unlabelled), "lb_dest_len": len(job.labelled)}
+    labelled, bare = pools
+    size, classes = labelled.spec.size, len(labelled.spec.classes)
+    settings = settings | {"dataset": "custom", "num_classes": classes, "img_size": size, "epoch": 1, "uratio": 1}
+    settings |= {"unsup_warm_up": 0.4, "amp": False, "gpu": 0, "distributed": False}
+    settings |= {"ulb_dest_len": len(bare), "lb_dest_len": len(labelled)}
     config = semilearn.get_config(settings)
-    algorithm = semilearn.get_algorithm(config, lambda **_: Wrapped(PlainNetwork(job)), tb_log=None, logger=None)
+    algorithm = semilearn.get_algorithm(config, lambda **_: Wrapped(new_network()), tb_log=None, logger=None)
     algorithm.model, algorithm.ema_model = algorithm.model.to(device), algorithm.ema_model.to(device).eval()
     for hook in ("TimerHook", "EvaluationHook", "CheckpointHook", "LoggingHook"):
         del algorithm.hooks_dict[hook]
 
     def loader(pool, labels, **options):
-        images = list(pool.images().transpose(0, 2, 3, 1))
-        data = semilearn.BasicDataset(job.method, images, labels, classes, view(size), **options)
-        return semilearn.get_data_loader(config, data, training.batch, num_workers=(workers + 1) // 2)
+        images = list(pool.images().repeat(3 // pool.spec.channels, 1).transpose(0, 2, 3, 1))
+        data = semilearn.BasicDataset(config.algorithm, images, labels, classes, view(size), **options)
+        return semilearn.get_data_loader(config, data, config.batch_size, num_workers=(workers + 1) // 2)
 
-    unlabelled = loader(job.unlabelled, None, is_ulb=True, strong_transform=view(size, RandAugment(3, 5)))
-    batches = zip(loader(job.labelled, job.labelled.labels), unlabelled, strict=True)
+    unlabelled = loader(bare, None, is_ulb=True, strong_transform=view(size, RandAugment(3, 5)))
+    batches = zip(loader(labelled, labelled.labels), unlabelled, strict=True)
     algorithm.model.train()
     algorithm.call_hook("before_run")
 
@@ -92,4 +102,4 @@ def semilearn_loop(job, device, workers, folder):
         algorithm.call_hook("after_train_step")
         algorithm.it += 1
 
-    return step, algorithm.ema_model.network
+    return step, algorithm

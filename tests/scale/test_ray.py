@@ -7,17 +7,21 @@ from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 import torch
 from safetensors.torch import save_file
-from toys import CPU, same_weights, toy_job, trained
+from toys import CPU, bars, same_weights, toy_job, trained
 from workspaces import contents, metrics
 
 from cgda.config.schema import Config, Ray
 from cgda.errors import CgdaError
 from cgda.pipeline.executor import execute
+from cgda.pipeline.ray.cluster import join
+from cgda.recipe.features import encode
 from cgda.training.backbones import Network
+from cgda.training.encoders import Encoder, EncoderSpec
 
 pytestmark = pytest.mark.services
 
@@ -114,6 +118,16 @@ def test_weights_travel_with_the_job_and_its_errors_come_back(on_ray, tmp_path, 
     assert same_weights(dict(on_ray([job]))[0].classifier, trained(job).classifier)
     with pytest.raises(CgdaError, match=r"^'nothing' is not a backbone"):
         list(on_ray([toy_job(backbone="nothing")]))
+
+
+def test_frozen_features_come_back_in_order_and_as_computed_here(cluster):
+    join(cluster.address)
+    from cgda.pipeline.ray.remote import encode_remotely
+
+    encoder = Encoder(EncoderSpec(backbone="test_convnext", size=32, layers=True)).eval()
+    pools = [bars(count, count) for count in (9, 4, 7)]
+    for pool, features in zip(pools, encode_remotely(encoder, pools, CPU), strict=True):
+        np.testing.assert_array_equal(features, encode(encoder, pool))
 
 
 def test_a_sweep_gives_the_same_results_in_turn_and_on_ray(cluster, finished, new_workspace, loopback, mlflow_uri):

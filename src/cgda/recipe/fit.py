@@ -49,7 +49,7 @@ def fit_recipe(
     settings, halves = config.recommended, Folds.of(labelled, 2, seed)
     unlabelled = unlabelled.sample(unlabelled_limit(settings, len(labelled.spec.classes)))
     encoders = frozen_encoders(settings, device)
-    choice = settings.choose if encoders else "tuned"
+    choice: str = settings.choose if encoders else "tuned"
     choice = "frozen" if choice == "auto" and not halves.can_judge else choice
     symmetries = symmetries_for(labelled, unlabelled, settings, seed, device)
     tuner = Tuner(settings, config.losses, symmetries, seed, device, checkpoints, bool(config.graphs))
@@ -69,14 +69,14 @@ def fit_recipe(
         candidates.insert(0, tuned.fit(unlabelled, teacher))
     model = averaged(*candidates) if choice == "both" else candidates[0]
 
-    specs = tuple(encoder.spec for encoder in model.network.encoders)
+    specs = model.network.specs
     views = settings.views if settings.views != "auto" else 2 if choice == "tuned" and "mirror" in symmetries else 1
     description = Description(
-        backbone="+".join(spec.backbone for spec in specs),  # type: ignore[union-attr]
+        backbone="+".join(spec.backbone for spec in specs),
         crops=labelled.spec,
         views=views,
         temperature=halves.temperature(model.held_out),
-        encoders=specs,  # type: ignore[arg-type]
+        encoders=specs,
     )
     facts = {
         "description": _in_words(choice, description, bool(settings.weights)),

@@ -56,9 +56,11 @@ class Frozen:
             return (self.examples.features[held] @ heads(examples[~held[origins]])).permute(1, 2, 0).numpy()
 
         both = self.folds.held_out(predict)
-        options = {share: both @ np.float32([1 - share, share]) for share in (SPREAD_SHARES if spreader else [0.0])}
+        shares = SPREAD_SHARES if spreader else (0.0,)
+        options = {share: (1 - share) * both[..., 0] + share * both[..., 1] for share in shares}
         share = self.folds.first_of_the_best(options, confidence=0.85)
-        head = torch.lerp(*heads(examples), share)
+        own, spread = heads(examples)
+        head = own.lerp(spread, share)
         network = Ensemble(self.encoders, examples.classes).requires_grad_(False)
         for parameter, value in zip((network.head.weight, network.head.bias), self.scaling.undone(head), strict=True):
             parameter.copy_(value)

@@ -35,7 +35,7 @@ class Tuned:
         self.steps, self.held_out = settings.steps, np.zeros((len(labelled), len(labelled.spec.classes)), np.float32)
         if not folds.can_judge:
             return
-        scouts, steps = [], max(1, settings.steps // 6)
+        scouts, steps = list[Ensemble](), max(1, settings.steps // 6)
 
         def predict(held: np.ndarray) -> np.ndarray:
             lesson = Lesson(self.start, steps, _with_bare(labelled[~held]), labelled[:0])

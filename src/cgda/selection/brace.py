@@ -14,10 +14,11 @@ from torch.nn.functional import cosine_similarity
 
 from cgda.data.pools import Pool
 from cgda.training.backbones import Network
+from cgda.training.encoders import Ensemble
 from cgda.training.inference import device_of
 
 
-def brace_utility(network: Network, pool: Pool) -> np.ndarray:
+def brace_utility(network: Network | Ensemble, pool: Pool) -> np.ndarray:
     device, labels = device_of(network), torch.from_numpy(pool.labels)
     parts = [
         _explain(network, torch.from_numpy(images).to(device), batch_labels.to(device))
@@ -30,7 +31,7 @@ def brace_utility(network: Network, pool: Pool) -> np.ndarray:
     return (typical * probabilities.gather(1, rivals[:, None])[:, 0] * confusing).numpy()
 
 
-def _explain(network: Network, crops: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
+def _explain(network: Network | Ensemble, crops: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
     """Features, Grad-CAM region features, probabilities and rival class of each crop."""
     outputs: list[Tensor] = []
 

@@ -56,7 +56,7 @@ class Ensemble(nn.Module):
 
     def __init__(self, encoders: Sequence[Encoder], classes: int) -> None:
         super().__init__()
-        self.encoders = nn.ModuleList(encoders)
+        self.encoders, self.specs = nn.ModuleList(encoders), tuple(encoder.spec for encoder in encoders)
         self.head = nn.Linear(sum(sum(encoder.widths) for encoder in encoders), classes)
 
     def features(self, images: Tensor) -> Tensor:

@@ -67,8 +67,9 @@ def amounts_of(config: Config, workspace: Path) -> Amounts:
     if split.labelled_frames:
         others = (split.validation_frames or labelled // 5) + (split.reference_frames or labelled // 5)
         labelled = min(labelled, split.labelled_frames * ranges + others)
-    crops = (round(count * len(boxes) / annotated) for count in (labelled, len(frames) + extra - labelled - test, test))
-    return Amounts(len(frames) + extra, boxes.label.nunique(), *crops, dataset.whole_images)  # type: ignore[call-arg]
+    everything, boxes_each = len(frames) + extra, len(boxes) / annotated
+    labelled, unlabelled, test = (round(boxes_each * count) for count in (labelled, everything - labelled - test, test))
+    return Amounts(everything, boxes.label.nunique(), labelled, unlabelled, test, dataset.whole_images)
 
 
 def machine_speed(config: Config) -> tuple[float, float]:
