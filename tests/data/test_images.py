@@ -109,7 +109,7 @@ FILES = {
     "LZW tiles": (lambda: tiff(RAW, compression="lzw", predictor=True, tile=(16, 16)), RAW),
     "planes": (lambda: tiff(COLOUR.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"), COLOUR),
     "14-bit PGM": (lambda: b"P5\n# camera\n6 4\n16383\n" + RAW.astype(">u2").tobytes(), RAW),
-    "PGM as text": (lambda: b"P2 6 4 16383 " + " ".join(map(str, RAW.flat)).encode() + b"\n", RAW),
+    "PGM as text": (lambda: b"P2 6 4 16383 " + " ".join(map(str, RAW.flat)).encode(), RAW),
     "WebP": (lambda: saved(Image.fromarray(noise("uint8", 3)), "WEBP", lossless=True), noise("uint8", 3)),
 }
 

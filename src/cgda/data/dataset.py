@@ -18,7 +18,7 @@ FRAME_COLUMNS = [
     "digest",  # of the decoded pixels and their shape
     "sketch",  # a thumbnail, by which near-copies are found
 ]
-BOX_COLUMNS = {"image": str, **dict.fromkeys(CORNERS, float), "label": str}
+BOX_COLUMNS = {"image": str, **dict.fromkeys(CORNERS, float), "label": str, "track": str}
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,7 @@ def walk(folder: Path) -> list[Path]:
         if depth and {entry.name for entry in entries} >= WORKSPACE_FILES:
             continue
         for entry in entries:
-            if entry.is_symlink() and not Path(entry).exists():
-                found.append(entry.path)  # a broken link is listed, so that it gets reported
-            elif entry.is_file():
+            if entry.is_file() or (entry.is_symlink() and not Path(entry).exists()):  # broken links get reported
                 found.append(entry.path)
             elif entry.is_dir() and (real := os.path.realpath(entry)) not in seen:
                 seen.add(real)
@@ -51,7 +49,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
         check_size(path, limit)
         return path.read_bytes()
     except OSError as error:
-        raise CgdaError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: object, error: OSError) -> CgdaError:
+    return CgdaError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -71,7 +73,5 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         with os.scandir(folder) as entries:
             visible = [entry for entry in entries if not entry.name.startswith(".") and entry.name != "__MACOSX"]
     except OSError as error:
-        raise CgdaError(
-            f"{folder}: cannot be listed ({error.strerror}). Check the path and its permissions."
-        ) from error
+        raise unreadable(folder, error) from error
     return sorted(visible, key=lambda entry: (entry.is_symlink(), entry.name))

@@ -88,7 +88,8 @@ def _with_opencv(data: bytes) -> np.ndarray:
     """Pillow cuts deep colour to 8 bits, and rescales a PGM's values. With these flags OpenCV does neither."""
     import cv2
 
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    # A PGM in plain text may end on a digit, past which OpenCV reads.
+    pixels = cv2.imdecode(np.frombuffer(data + b"\n", np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if pixels is None:
         raise ValueError("its pixels cannot be decoded")
     return pixels[..., ::-1] if pixels.ndim == 3 else pixels

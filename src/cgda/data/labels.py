@@ -29,6 +29,10 @@ def map_classes(boxes: pd.DataFrame, classes: Mapping[str, Sequence[str]], exclu
 def assign_ranges(frames: pd.DataFrame, pattern: str | None, ranges: Mapping[str, Sequence[str]]) -> pd.Series:
     """Each frame's range: its own group or the pattern's first group in its path, renamed by `ranges`."""
     values = frames.group if pattern is None else _extract(frames.image, pattern)
+    if values.isna().any():
+        raise CgdaError(
+            f"{frames.image[values.isna().idxmax()]} does not match data.range_pattern, {pattern}. Change it."
+        )
     if not ranges:
         return values
     named = values.str.casefold().map(_inverse(ranges, "data.ranges"))
@@ -45,14 +49,8 @@ def known_ranges(
     images: pd.Series, pattern: str | None, ranges: Mapping[str, Sequence[str]], known: pd.Series
 ) -> pd.Series:
     """The ranges of further images, where their paths name one that the dataset has, and otherwise ""."""
-    values = images.map(lambda image: pattern and _value(re.compile(pattern, re.IGNORECASE), image)).fillna("")
     names = _inverse(ranges, "data.ranges") or {name.casefold(): name for name in known}
-    return values.astype(str).str.casefold().map(names).fillna("").astype(str)
-
-
-def _value(expression: re.Pattern[str], image: str) -> str | None:
-    match = expression.search(image) or expression.search(image.rpartition("/")[2])
-    return match[1] if match else None
+    return _extract(images, pattern or "()").str.casefold().map(names).fillna("").astype(str)
 
 
 def _extract(images: pd.Series, pattern: str) -> pd.Series:
@@ -62,10 +60,8 @@ def _extract(images: pd.Series, pattern: str) -> pd.Series:
         raise CgdaError(f"data.range_pattern is not a regular expression: {error}.") from None
     if not expression.groups:
         raise CgdaError("data.range_pattern needs a group in round brackets, around the range.")
-    values = images.map(lambda image: _value(expression, image))
-    if values.isna().any():
-        raise CgdaError(f"{images[values.isna()].iloc[0]} does not match data.range_pattern, {pattern}. Change it.")
-    return values.astype(str)
+    matches = (expression.search(image) or expression.search(image.rpartition("/")[2]) for image in images)
+    return pd.Series([match and match[1] for match in matches], images.index, dtype=str)
 
 
 def _inverse(members: Mapping[str, Sequence[str]], key: str) -> dict[str, str]:

@@ -68,6 +68,7 @@ def is_unlabelled(path: str) -> bool:
     return not UNLABELLED_FOLDERS.isdisjoint(folders(path))
 
 
+@lru_cache(maxsize=1 << 16)
 def route(path: str) -> tuple[str, ...]:
     """The folders above a file, without images/, labels/ and the like."""
     return tuple(name for name in folders(path) if name not in CONTAINER_FOLDERS)

@@ -15,6 +15,7 @@ from cgda.data import layout, limits
 from cgda.data.images import IMAGE_SUFFIXES
 
 Parts = tuple[str, ...]
+ROOT = "/"  # starts the tail that is a whole path
 LABEL_STUDIO_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 FRAME_PREFIX = re.compile(r"^(frame|image|img)?[ _-]?0*(?=\d+(\.\w+)?$)")
 
@@ -24,7 +25,6 @@ class ImageIndex:
 
     def __init__(self, images: Iterable[str], by_number: bool = False) -> None:
         self._by_number = by_number
-        self._whole: dict[Parts, list[str]] = defaultdict(list)
         self._tails: dict[Parts, list[str]] = defaultdict(list)
         self._folders: set[str] = set()
         self.find = cache(self._find)  # a reader asks, and then `locate` does
@@ -33,14 +33,13 @@ class ImageIndex:
             *folders, name = self._key(_parts(image))
             self._folders.update(folders)
             for last in {name, layout.stem(name)}:
-                self._whole[(*folders, last)].append(image)
-                for start in range(len(folders) + 1):
-                    self._tails[(*folders[start:], last)].append(image)
+                for start in range(len(folders) + 2):
+                    self._tails[(ROOT, *folders, last)[start:]].append(image)
 
     def _find(self, name: str, near: str = "") -> list[str]:
         """The images that best fit `name` as written in the file `near`: none, one, or two of several that tie."""
         for parts in map(self._key, _spellings(name)):
-            if found := self._whole.get((*_parts(near)[:-1], *parts)):
+            if found := self._tails.get((ROOT, *_parts(near)[:-1], *parts)):
                 return self._best(found, name, near, "")
             # A file under train/ does not describe an image under test/.
             if found := self._best(self._by_tail(parts), name, near, layout.split_of_folder(near)):
@@ -54,15 +53,14 @@ class ImageIndex:
         for start in range(len(parts)):
             if found := self._tails.get(parts[start:]):
                 is_elsewhere = start and parts[start - 1] in self._folders  # cat/1.jpg is not dog/1.jpg
-                return self._whole.get(parts[start:], []) if is_elsewhere else found
+                return self._tails.get((ROOT, *parts[start:]), []) if is_elsewhere else found
         return []
 
     def _best(self, namesakes: list[str], name: str, near: str, split: str) -> list[str]:
         """Namesakes are indexed once by their traits, since every video of a dataset may have a frame_0."""
         if len(namesakes) < 2:
             return [image for image in namesakes if not split or ("may be", split) in _traits(image)]
-        if (having := self._by_trait.get(id(namesakes))) is None:
-            having = self._by_trait[id(namesakes)] = {}
+        if not (having := self._by_trait.setdefault(id(namesakes), {})):
             for image in namesakes:
                 for trait in _traits(image):
                     having.setdefault(trait, set()).add(image)

@@ -39,15 +39,13 @@ def _scene(rng: np.random.Generator, length: int, night: bool) -> tuple[np.ndarr
     scene = roughness * (_texture(rng, SIZE, 5) + 0.6 * _texture(rng, SIZE, 14) + 0.4 * _texture(rng, SIZE, 40))
     labels = [str(label) for label in rng.choice(CLASSES, rng.integers(2, 5))]
     cells = rng.permutation(9)  # of a 3 × 3 grid, which keeps objects from hiding each other
-    vehicles = []
-    for label, cell in zip(labels, cells, strict=False):
-        vehicles.append((label, _place(rng, scene, _vehicle(rng, label, night), length, cell)))
+    boxes = [_place(rng, scene, _vehicle(rng, name, night), length, cells[i]) for i, name in enumerate(labels)]
     for cell in cells[len(labels) :][: rng.integers(1, 5)]:
         _place(rng, scene, _clutter(rng), length, cell)
     blur = rng.uniform(0.65, 1.05) * (LENGTHS["r1"] / length) ** 0.25
     signal = cv2.GaussianBlur(scene, (0, 0), blur) * rng.uniform(0.9, 1.4) + rng.normal(70 if night else 115, 8)
     noise = rng.normal(0, rng.uniform(3, 6), scene.shape) + rng.normal(0, 1, SIZE)  # per pixel and per sensor column
-    return (signal + noise).clip(0, 255).astype(np.uint8), vehicles
+    return (signal + noise).clip(0, 255).astype(np.uint8), list(zip(labels, boxes, strict=True))
 
 
 def _vehicle(rng: np.random.Generator, label: str, night: bool) -> np.ndarray:

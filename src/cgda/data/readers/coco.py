@@ -33,9 +33,7 @@ def read(listing: Listing) -> list[Annotation]:
             continue
         found = read_file(listing, file)
         # A file without one annotation only lists images, as those of a test set with withheld labels do.
-        if not any(annotation.boxes for annotation in found):
-            found = [replace(annotation, boxes=None) for annotation in found]
-        annotations += found
+        annotations += found if any(a.boxes for a in found) else [replace(a, boxes=None) for a in found]
     return annotations
 
 
@@ -55,10 +53,9 @@ def read_file(listing: Listing, file: str) -> list[Annotation]:
         return []
     images, categories = _entries(document, "images", path), _entries(document, "categories", path)
     annotations = _entries(document, "annotations" if "annotations" in document else "annotation", path)
-    if not any(map(_corners, annotations)):
-        for key, kind in OTHER_KINDS.items():
-            if any(annotation.get(key) for annotation in annotations):
-                raise unused_kind(path, kind)
+    other_kinds = (kind for key, kind in OTHER_KINDS.items() if any(entry.get(key) for entry in annotations))
+    if not any(map(_corners, annotations)) and (kind := next(other_kinds, "")):
+        raise unused_kind(path, kind)
     labels = {key: _text(category, "name") for key, category in _by_id(categories, "categories", path).items()}
     images_by_id = _by_id(images, "images", path)
     boxes: dict[str, list[Box]] = {key: [] for key in images_by_id}

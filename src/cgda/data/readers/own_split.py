@@ -28,10 +28,7 @@ def with_splits(listing: Listing, located: Located, frames: pd.DataFrame, boxes:
     splits = []
     for image in frames["image"]:
         given = {roles.get(part, layout.split_in(part)) for part in parts[image]}
-        named = [split for split in layout.SPLITS if split in given]
-        if len(named) > 1:
-            listing.note(image, f"is listed in two splits, {named[0]} and {named[1]}; kept in {named[0]} only.")
-        splits.append(named[0] if named else "")
+        splits.append(listing.first_of(image, "splits", [split for split in layout.SPLITS if split in given]))
     return frames.assign(split=splits)
 
 

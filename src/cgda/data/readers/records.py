@@ -11,6 +11,7 @@ from typing import Any
 
 from cgda.data import layout
 from cgda.data.dataset import Problem
+from cgda.data.files import unreadable
 from cgda.data.names import ImageIndex
 from cgda.errors import CgdaError
 
@@ -80,11 +81,17 @@ class Listing:
             with (self.root / file).open("rb") as stream:
                 return stream.read(HEAD_BYTES).replace(b"\0", b"")
         except OSError as error:
-            self.note(file, f"cannot be read ({error.strerror}). Check the path and its permissions.")
+            self.note_error(file, unreadable(self.root / file, error))
             return b""
 
     def note(self, file: str, message: str, line: int | None = None, *, mended: bool = False) -> None:
         self.problems.append(Problem(file, message, line, mended))
+
+    def first_of(self, image: str, kind: str, names: list[str]) -> str:
+        """The one split or group that an image stays in; "" for none."""
+        if len(names) > 1:
+            self.note(image, f"is listed in two {kind}, {names[0]!r} and {names[1]!r}; kept in the first.")
+        return next(iter(names), "")
 
     def note_shared_names(self, file: str, classes: dict[Any, str]) -> None:
         for name, count in Counter(" ".join(name.split()) for name in classes.values()).items():

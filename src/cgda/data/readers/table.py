@@ -64,29 +64,26 @@ def _read_file(listing: Listing, file: str) -> list[Annotation]:
         return []
     if not (encoding := table.attrs["encoding"]).startswith("utf"):
         listing.note(file, f"is read as {encoding} text. If names look wrong, save it as CSV UTF-8.", mended=True)
+    has_boxes = not one_hot and not GEOMETRY.keys().isdisjoint(table)
     if one_hot:
         boxes, table = _one_hot_labels(table), table[["image"]]
     elif _holds_predictions(listing, file, table):
         listing.note(file, f"is left out: it {PREDICTIONS}", mended=True)
         return []
     else:
-        boxes = _boxes(listing, file, table)
-    has_boxes = not table.columns.intersection(list(GEOMETRY)).empty
-    annotations: dict[tuple[str, ...], Annotation] = {}
+        boxes = _boxes(listing, file, table, whole_images=not has_boxes)
     # A column that holds the names of splits gives the split, whatever its heading.
     others = (name for name in table if name not in COLUMNS and "split" not in table)
     table = table.rename(columns={next((name for name in others if _names_splits(table[name])), ""): "split"})
     details = table.reindex(columns=["image", "split", "group", "video", "track"], fill_value="")
+    annotations: dict[tuple[str, ...], Annotation] = {}
     for line, image, split, group, video, track in details.itertuples():
         new = Annotation(file, [image], [], line, split=split, group=group, video=scoped(file, video))
         found = annotations.setdefault((image, split, group), new).boxes
         assert found is not None
         found += [replace(box, track=scoped(file, track)) for box in boxes[line]] if track else boxes[line]
     # An empty row among boxes marks a frame with no objects. Among image labels, it marks an unlabelled image.
-    return [
-        annotation if annotation.boxes or has_boxes else replace(annotation, boxes=None)
-        for annotation in annotations.values()
-    ]
+    return [a if a.boxes or has_boxes else replace(a, boxes=None) for a in annotations.values()]
 
 
 def _names_splits(cells: pd.Series) -> bool:
@@ -115,10 +112,9 @@ def _one_hot_labels(table: pd.DataFrame) -> dict[int, list[Box]]:
     return {line: [Box(label, line=line, name="label") for label in classes[row]] for line, row in rows}
 
 
-def _boxes(listing: Listing, file: str, table: pd.DataFrame) -> dict[int, list[Box]]:
+def _boxes(listing: Listing, file: str, table: pd.DataFrame, whole_images: bool) -> dict[int, list[Box]]:
     if table["label"].str.startswith(("[{", '{"')).any():
         raise unused_kind(listing.root / file, "Label Studio's own JSON in its cells")
-    whole_images = table.columns.intersection(list(GEOMETRY)).empty
     for column in table:
         if column.lower() in OTHER_POINTS or (whole_images and LOOKS_LIKE_A_BOX.search(column)):
             raise CgdaError(

@@ -48,10 +48,8 @@ def locate(listing: Listing, annotations: list[Annotation]) -> Located:
     """The annotations of each image."""
     located = defaultdict(list)
     for annotation in annotations:
-        if annotation.file == annotation.names[0]:  # a class folder's image is its own annotation
-            located[annotation.file].append(annotation)
-            continue
-        matches = [listing.index.find(name, annotation.file) for name in annotation.names]
+        is_own = annotation.file == annotation.names[0]  # a class folder's image is its own annotation
+        matches = [[name] if is_own else listing.index.find(name, annotation.file) for name in annotation.names]
         if unique := [found[0] for found in matches if len(found) == 1]:
             located[unique[0]].append(annotation)
         elif several := max(matches, key=len):
@@ -71,11 +69,11 @@ def annotate(listing: Listing, located: Located, frames: pd.DataFrame) -> tuple[
         rows = _agreed_rows(listing, image, annotations, width, height)
         boxes += [(image, *row, track) for row, track in sorted((rows or {}).items())]
         video = max((annotation.video for annotation in annotations), default="")
-        details.append((_group(listing, image, annotations), video, rows is not None))
+        group = listing.first_of(image, "groups", sorted({annotation.group for annotation in annotations} - {""}))
+        details.append((group, video, rows is not None))
     groups, videos, annotated = map(list, zip(*details, strict=True))
     frames = frames.assign(group=groups, video=videos, annotated=annotated)
-    columns = BOX_COLUMNS | {"track": str}
-    table = pd.DataFrame(boxes, columns=list(columns)).astype(columns)
+    table = pd.DataFrame(boxes, columns=list(BOX_COLUMNS)).astype(BOX_COLUMNS)
     table.loc[table.groupby("track")["label"].transform("nunique") > 1, "track"] = ""  # one object has one class
     return frames.assign(original=_twins(listing, frames)), table
 
@@ -103,24 +101,11 @@ def _twins(listing: Listing, frames: pd.DataFrame) -> pd.Series:
 
 def _nearest(listing: Listing, image: str, annotations: list[Annotation]) -> list[Annotation]:
     """Without annotations from farther folders, which belong to a missing image of the same name."""
-    if len(annotations) < 2:
-        return annotations
-    depths = [
-        math.inf if annotation.boxes is None else layout.shared_depth(image, annotation.file)
-        for annotation in annotations
-    ]
-    best = max((depth for depth in depths if depth < math.inf), default=0)
-    for annotation, depth in zip(annotations, depths, strict=True):
-        if depth < best:
-            listing.note(annotation.file, f"image {image!r} is annotated by a nearer file; left out.", annotation.line)
-    return [annotation for annotation, depth in zip(annotations, depths, strict=True) if depth >= best]
-
-
-def _group(listing: Listing, image: str, annotations: list[Annotation]) -> str:
-    named = sorted({annotation.group for annotation in annotations if annotation.group})
-    if len(named) > 1:
-        listing.note(image, f"is listed in two groups, {named[0]!r} and {named[1]!r}; kept in the first.")
-    return named[0] if named else ""
+    depths = {a.file: layout.shared_depth(image, a.file) for a in annotations if a.boxes is not None}
+    far = [a for a in annotations if a.boxes is not None and depths[a.file] < max(depths.values())]
+    for annotation in far:
+        listing.note(annotation.file, f"image {image!r} is annotated by a nearer file; left out.", annotation.line)
+    return [annotation for annotation in annotations if annotation not in far]
 
 
 def _agreed_rows(
