@@ -51,7 +51,9 @@ def test_predictions_never_become_labels(tmp_path, name, labels):
     assert "holds predictions" in said(dataset) and all(problem.mended for problem in dataset.problems)
 
 
-@pytest.mark.parametrize(("name", "path"), [("our CSV", "out.csv"), ("COCO", "out.json"), ("YOLO tracks", "")])
+@pytest.mark.parametrize(
+    ("name", "path"), [("our CSV", "out.csv"), ("another CSV", "out.csv"), ("COCO", "out.json"), ("YOLO tracks", "")]
+)
 def test_predictions_alone_are_refused(tmp_path, name, path):
     with pytest.raises(CgdaError, match="holds predictions"):
         read_dataset(write(tmp_path, pictures("bus/a.png") | PREDICTIONS[name]) / path)
@@ -67,6 +69,8 @@ def test_corrections_and_certain_labels_may_have_scores(tmp_path):
     dataset = read_dataset(write(tmp_path, pictures("bus/a.png") | {"l.json": SCORED_COCO.replace("0.8", "1.0")}))
     _, corrected = read_annotations_for(write(tmp_path, {"fixed.json": SCORED_COCO}) / "fixed.json", dataset.frames)
     assert dataset.boxes["label"].tolist() == corrected["label"].tolist() == ["car"]
+    table = write(tmp_path, {"l.csv": "ImageID,LabelName,Confidence\na,bus,1\n"}) / "l.csv"
+    assert read_dataset(table).boxes["label"].tolist() == ["bus"]
 
 
 @pytest.mark.parametrize(

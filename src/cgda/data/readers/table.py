@@ -7,7 +7,17 @@ import pandas as pd
 
 from cgda.data import layout, tables
 from cgda.data.dataset import CORNERS
-from cgda.data.readers.records import ONE_FRAME, PREDICTIONS, Annotation, Box, Listing, is_score, scoped, unused_kind
+from cgda.data.readers.records import (
+    ONE_FRAME,
+    PREDICTIONS,
+    Annotation,
+    Box,
+    Listing,
+    is_score,
+    number,
+    scoped,
+    unused_kind,
+)
 from cgda.errors import CgdaError
 
 GEOMETRY = {
@@ -91,17 +101,15 @@ def _names_splits(cells: pd.Series) -> bool:
 
 
 def _holds_predictions(listing: Listing, file: str, table: pd.DataFrame) -> bool:
-    """A table with a probability for each class never gives labels. One with a score does if its path is given."""
+    """A file that the user points at may have the score 1 throughout, as the true labels of Open Images do."""
     labels, words = set(table["label"]) - COLUMNS.keys(), ("p", "prob", "proba", "score", "conf")
     per_class = {name for word in words for label in labels for name in (f"{word}_{label}", f"{label}_{word}")}
     per_class |= {name for name in labels & {*table} if table[name].str.match(r"0?[.,]\d*[1-9]").any()}
-    scored = any(is_score(name) and table[name].any() for name in table) or "submission" in layout.stem(file)
+    scores = {score for name in table if is_score(name) for score in table[name].unique()} - {""}
     if file != listing.chosen:
-        return scored or not per_class.isdisjoint(table)
-    if not per_class.isdisjoint(table):
+        return bool(scores or per_class & {*table}) or "submission" in layout.stem(file)
+    if per_class & {*table} or any(number(score) != 1 for score in scores):
         raise CgdaError(f"{listing.root / file}: {PREDICTIONS}")
-    if scored:
-        listing.note(file, "seems to hold predictions; read as labels, since you gave its path.")
     return False
 
 
