@@ -96,6 +96,8 @@ def measure(variant, task, config, seed, cache):
     seconds = time.process_time() - began + cache.saved_seconds
     logits, labels = predict(task.test), task.test.labels
     scores = score(logits, labels) | {"calibration_error": calibration_error(logits, labels)}
+    if task.bare and variant == "default":
+        scores |= {f"bare_{name}": value for name, value in score(predict(task.bare), labels).items()}
     return scores | {"cpu_seconds": seconds} | facts, classifier
 
 

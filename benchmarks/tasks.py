@@ -29,12 +29,13 @@ from cgda.recipe.limits import unlabelled_limit
 
 
 class Task(NamedTuple):
-    """`hidden` has the unlabelled crops' true labels, where they are known."""
+    """`hidden` has the unlabelled crops' true labels, where known. `bare` has the test boxes without their frames."""
 
     labelled: Pool
     unlabelled: Pool
     test: Pool
     hidden: np.ndarray | None = None
+    bare: Pool | None = None
 
 
 def solar(folder, draw, settings):
@@ -93,7 +94,8 @@ def hit_uav(folder, draw, settings, fold, detections):
     unlabelled = likeliest_objects(found, unlabelled_limit(settings, 2)).assign(label=UNLABELLED)
     side = stored_side(labelled, settings.context, settings)
     spec = CropSpec(classes=tuple(sorted(data.classes)), channels=1, size=side, context=settings.context)
-    return Task(*(cut_boxes(dataset.root, rows, spec) for rows in (labelled, unlabelled, test)))
+    pools = (cut_boxes(dataset.root, rows, spec, cut) for rows in (labelled, unlabelled, test))
+    return Task(*pools, bare=cut_boxes(dataset.root, test, spec, cut_alone))
 
 
 @cache
@@ -101,7 +103,13 @@ def _read(folder):
     return read_dataset(folder, "none")
 
 
-def cut_boxes(folder, boxes, spec):
+def cut_alone(image, boxes, spec):
+    """Each box as if it came in a file of its own."""
+    alone = [image[top:bottom, left:right] for left, top, right, bottom in boxes.round().int().tolist()]
+    return torch.cat([cut(each, torch.tensor([[0.0, 0, each.shape[1], len(each)]]), spec) for each in alone])
+
+
+def cut_boxes(folder, boxes, spec, cut):
     boxes = boxes.sort_values("image", kind="stable", ignore_index=True)
     crops = [
         cut(as_tensor(decode(folder / name)), torch.tensor(rows[CORNERS].to_numpy(np.float32)), spec)

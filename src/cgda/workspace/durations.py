@@ -22,7 +22,7 @@ from cgda.training import driver
 
 REFERENCE_SECONDS = 0.0033
 GPU_SPEED = 100  # in such cores; a guess, since no GPU has been timed
-START, FOLD, FRAME = 20, 20, 0.003  # work that uses one core: imports; DVC's stages and the report; reading a frame
+START, FOLD, FRAME = 12, 10, 0.0015  # work that uses one core: imports; DVC's stages and the report; reading a frame
 TRAINING = {"small": 0.0004, "convnext_atto": 0.0026, "wide_resnet50_2": 0.25}  # an image of 32 pixels, with gradients
 OTHER_TRAINING = 0.02
 FROZEN, LOADING = 0.043, 4  # a frozen network: for a crop of 128 pixels, and to load and store it
