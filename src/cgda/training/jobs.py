@@ -48,9 +48,10 @@ class Job:
 
     @cached_property
     def digest(self) -> str:
-        """Equal for jobs that would train the same weights."""
+        """Equal for jobs that would give the same model, whose classes and preprocessing are part of it."""
         pools = [pool.digest() for pool in (self.labelled, self.unlabelled, self.validation) if pool]
-        return digest([self.method, self.training.model_dump(), self.losses.model_dump(), self.seed, pools])
+        settings = [part.model_dump() for part in (self.training, self.losses, self.labelled.spec)]
+        return digest([self.method, settings, self.seed, pools])
 
     def checkpoint(self, folder: Path) -> Path:
         return folder / f"{self.digest}.pt"
