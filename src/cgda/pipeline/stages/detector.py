@@ -78,8 +78,8 @@ def _harvested(listed: pd.DataFrame, training: pd.DataFrame, floor: float) -> pd
 
 
 def _pictures(stage: Stage, frames: Frames) -> Iterator[tuple[str, np.ndarray]]:
-    from cgda.data.crops import displayable
+    from cgda.inference.large_frames import displayable_in_bands
 
-    window = read_spec(stage.input("partition", "spec.json").parent).window
+    spec = read_spec(stage.input("partition", "spec.json").parent)
     images = frames.read(frames.table.image, stage.config)
-    return ((name, displayable(image, window)) for name, image in zip(frames.table.image, images, strict=True))
+    return zip(frames.table.image, (displayable_in_bands(image, spec) for image in images), strict=True)
