@@ -1,15 +1,16 @@
 """The memory that training will take on a GPU, counted on torch's meta device, which computes nothing."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from cgda.config.schema import Config, Training
 from cgda.data.pools import CropSpec
-from cgda.experiment.arms import ARMS
-from cgda.training.backbones import Network
+from cgda.experiment.arms import ARMS, Arm, arms_to_run
+from cgda.recipe.limits import frozen_weights
+from cgda.training.backbones import Network, build_backbone
+from cgda.training.weight_names import timm_name
 
 Footprint = Callable[[int], float]  # bytes at a batch size
 IMAGES_WITH_GRADIENTS = {"supervised": 1, "mixup": 1, "fixmatch": 2, "freematch": 2}  # per labelled one; otherwise 3
@@ -19,14 +20,22 @@ BACKWARD = 1.1  # the maps' gradients, a few layers at a time
 
 
 def papers_arms(config: Config, bf16: bool) -> Footprint:
-    methods = [ARMS[name].method for name in config.arms if ARMS[name].stage != "recommended"]
-    methods += ["mixmatch"] if config.sweeps.k or config.sweeps.gamma or config.sweeps.beta else ["supervised"]
+    sweeps, methods = config.sweeps, [arm.method for arm in _arms(config) if arm.stage != "recommended"]
+    methods += ["mixmatch"] if sweeps.k or sweeps.gamma or sweeps.beta or sweeps.choose else []
+    methods = [config.losses.method if method == "mixmatch" else method for method in methods]
     return _classifier(config.train, config.crops.size, methods, bf16)
 
 
 def recommended(config: Config, bf16: bool) -> Footprint | None:
+    """The frozen networks stay on the card while the other is fine-tuned."""
     settings = config.recommended
-    return _classifier(settings, settings.size, [settings.method], bf16) if "recommended" in config.arms else None
+    if settings.choose == "frozen" or not any(arm.stage == "recommended" for arm in _arms(config)):
+        return None
+    with torch.device("meta"):
+        names = [timm_name(weights).partition(".")[0] for weights in frozen_weights(settings)]
+        frozen = sum(_weight_bytes(build_backbone(name, 3, settings.frozen_size)[0]) for name in names)
+    tuned = _classifier(settings, settings.size, [settings.method], bf16)
+    return lambda batch: frozen + tuned(batch)
 
 
 def detector(config: Config, bf16: bool) -> Footprint | None:
@@ -41,14 +50,22 @@ def detector(config: Config, bf16: bool) -> Footprint | None:
 FOOTPRINTS = {"train": papers_arms, "recommended": recommended, "detector": detector}
 
 
-def _classifier(training: Training, size: int, methods: list[Any], bf16: bool) -> Footprint:
+def _arms(config: Config) -> list[Arm]:
+    return [ARMS[name] for name in arms_to_run([*config.arms, config.deliver])]
+
+
+def _weight_bytes(network: nn.Module) -> int:
+    return sum(weight.nbytes for weight in network.parameters())
+
+
+def _classifier(training: Training, size: int, methods: list[str], bf16: bool) -> Footprint:
     network = Network(training.backbone, CropSpec(classes=("a", "b"), channels=3, size=size))
     return _footprint(network, size, max(IMAGES_WITH_GRADIENTS.get(method, 3) for method in methods), bf16)
 
 
 def _footprint(network: nn.Module, size: int, images: int, bf16: bool) -> Footprint:
     network = network.to("meta").train()
-    weights = COPIES_OF_WEIGHTS * sum(weight.nbytes for weight in network.parameters())
+    weights = COPIES_OF_WEIGHTS * _weight_bytes(network)
     maps = (_kept_for_backward(network, 4, size) - _kept_for_backward(network, 2, size)) / 2
     return lambda batch: weights + batch * images * maps * BACKWARD * (BF16_SHARE if bf16 else 1)
 
