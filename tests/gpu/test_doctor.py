@@ -6,6 +6,7 @@ from pretend_gpu import CUDA, gpu, has_real_gpu, pretend
 from pretend_gpu.graphs import Graph
 from toys import toy_learner
 
+from cgda.data.crops import cut
 from cgda.doctor import checks, examine
 from cgda.registry import GENERATORS, METHODS
 
@@ -21,9 +22,8 @@ def test_on_a_gpu_it_checks_every_method_and_generator(monkeypatch, capsys):
     assert passed == all(check["ok"] for check in found.values())
     assert "× the speed of an eager one" in found.pop("speed")["detail"]  # too short to judge
     assert [check for check in found.values() if not check["ok"]] == []
-    assert {f"replay of {name}" for name in (*METHODS, *GENERATORS)} | {"resume", "jobs together", "detector"} < set(
-        found
-    )
+    replays = {f"replay of {name}" for name in (*METHODS, *GENERATORS, "recommended")}
+    assert replays | {"resume", "jobs together", "detector", "crops"} < set(found)
     assert report["device"] == "cuda" and report["gpu"]["GiB"] > 0 and "torch" in report["versions"]
     assert has_real_gpu() or found["jobs together"]["detail"].startswith("the same weights")
 
@@ -40,6 +40,12 @@ def test_an_unusable_card_and_a_crashing_check_fail_and_the_rest_still_run(devic
     assert lines["device"].startswith("FAILED") and "Update the driver" in lines["device"]
     assert lines["detector"].startswith("FAILED") and "ZeroDivisionError" in lines["detector"]
     assert lines["training"].startswith("ok") and lines["resume"].startswith("ok")
+
+
+def test_a_card_that_cuts_other_crops_fails_the_check(monkeypatch):
+    monkeypatch.setattr(checks, "cut", lambda image, boxes, spec: cut(image, boxes + image.is_cuda, spec))
+    with gpu() as device:
+        assert not checks.cuts(device)[0]
 
 
 @pytest.mark.parametrize("name", ["mixmatch", "dcgan"])

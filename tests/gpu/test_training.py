@@ -1,5 +1,7 @@
 """On real CUDA these allow for rounding. Under the stand-in, the weights must be the CPU's bit for bit."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -23,7 +25,7 @@ def assert_passes(finding):
 @pytest.mark.parametrize(
     ("name", "training"),
     [
-        *((name, {}) for name in (*METHODS, *GENERATORS)),
+        *((name, {}) for name in (*METHODS, *GENERATORS, "recommended")),
         ("fixmatch", {"augment": "colour", "optimiser": "adamw", "balance": True, "warmup": 0.1}),
     ],
 )
@@ -31,7 +33,7 @@ def test_replay_equals_eager_training(cuda, name, training):
     assert_passes(checks.replays(partial(toy_learner, name, cuda, **training)))
 
 
-@pytest.mark.parametrize("name", ["freematch", "dcgan"])
+@pytest.mark.parametrize("name", ["freematch", "dcgan", "recommended"])
 def test_the_whole_state_is_the_cpu_s(name):
     expected = Run(toy_learner(name, CPU))
     complete([expected], "test")
@@ -52,7 +54,7 @@ def test_a_streamed_pool_replays_and_resumes(cuda, name, monkeypatch):
     assert_passes(checks.resumes(make))
 
 
-@pytest.mark.parametrize("name", ["mixmatch", "dcgan"])
+@pytest.mark.parametrize("name", ["mixmatch", "dcgan", "recommended"])
 def test_cards_with_bfloat16_replay_too(name):
     with pretend(capability=(8, 0)):
         assert checks.replays(partial(toy_learner, name, CUDA))[1].startswith("the same weights")
@@ -85,6 +87,35 @@ def test_cudnn_is_tuned_for_steps_exact_for_predictions_and_left_as_it_was():
         next(train([toy_job(steps=2)], CUDA, None, [None], "test"))
     assert seen == {(True, True, "tf32"), (False, False, "ieee")}
     assert settings() == before == (False, "tf32")
+
+
+def test_the_caller_s_precision_settings_work_after_a_prediction_as_they_did_before():
+    script = """
+import torch
+from torch import backends
+from cgda.training.devices import full_precision
+
+def under(wider):
+    backends.fp32_precision = wider
+    return [kind.fp32_precision for kind in (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul)]
+
+for choose in (lambda: None, lambda: torch.set_float32_matmul_precision("medium")):
+    choose()
+    before = [under(wider) for wider in ("ieee", "tf32", "none")]
+    for wider in ("tf32", "none"):
+        under(wider)
+        with full_precision():
+            assert under(wider) == ["ieee"] * 3
+    assert [under(wider) for wider in ("ieee", "tf32", "none")] == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)  # these settings cannot be put back to their defaults
+
+
+def test_a_job_s_digest_holds_its_classes_names_and_its_preprocessing():
+    job = toy_job()
+    changes = [{}, {"classes": ("standing", "lying")}, {"window": (0.0, 900.0)}, {"context": 2.0}]
+    pools = [replace(job.labelled, spec=job.labelled.spec.model_copy(update=change)) for change in changes]
+    assert len({job.digest, *(replace(job, labelled=pool).digest for pool in pools)}) == len(changes)
 
 
 def test_the_estimator_fits_and_predicts():

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cgda.data.crops import cut
+from cgda.data.pools import CropSpec
 from cgda.detection.yolo import detect, fit_detector
 from cgda.doctor.toys import bars, toy_job, toy_learner
 from cgda.evaluation.metrics import score
@@ -27,13 +29,14 @@ TIMED_STEPS = 30
 
 
 def checks_for(device: torch.device) -> dict[str, Callable[[], Finding]]:
-    learners = {name: partial(toy_learner, name, device) for name in (*METHODS, *GENERATORS)}
+    learners = {name: partial(toy_learner, name, device) for name in (*METHODS, *GENERATORS, "recommended")}
     checks: dict[str, Callable[[], Finding]] = {
         "training": partial(learns, device),
         "resume": partial(resumes, learners["freematch"]),
         "detector": partial(detects, device),
     }
     if device.type == "cuda":
+        checks["crops"] = partial(cuts, device)
         checks |= {f"replay of {name}": partial(replays, make) for name, make in learners.items()}
         checks["jobs together"] = partial(shares, learners["mixmatch"], learners["fixmatch"])
         checks["speed"] = partial(gains_speed, device)
@@ -47,6 +50,16 @@ def learns(device: torch.device) -> Finding:
     auc, gap = score(here, test.labels)["auc"], float(np.abs(here - on_cpu).max() / np.abs(on_cpu).max())
     agreement = f"; its logits are within {gap:.0e} of the CPU's" if device.type == "cuda" else ""
     return auc > 0.9 and gap < 1e-4, f"AUC {auc:.2f} on an easy problem{agreement}"
+
+
+def cuts(device: torch.device) -> Finding:
+    """Training crops are cut on the GPU, by torchvision's own kernel, and those of a prediction on the CPU."""
+    image = torch.from_numpy(np.random.default_rng(0).uniform(7000, 9000, (48, 64, 1))).float()
+    boxes = torch.tensor([[3.5, 2, 60, 40], [0, 30, 9, 48]])
+    spec = CropSpec(classes=("a", "b"), channels=1, size=16, context=1.2)
+    here = cut(image.to(device), boxes.to(device), spec).cpu()
+    gap = int((here.int() - cut(image, boxes, spec).int()).abs().max())
+    return gap <= 1, f"they are within {gap} grey levels of the CPU's"
 
 
 def replays(make: Make) -> Finding:

@@ -5,11 +5,14 @@ from typing import Literal
 import numpy as np
 import torch
 
+from cgda.config.recipe import Recommended
 from cgda.config.schema import Generator, Losses, Training
 from cgda.data.pools import CropSpec, Pool
 from cgda.generators import new_generator
 from cgda.generators.base import GeneratorLearner
+from cgda.recipe.student import Lesson, StudentLearner, Tuner, new_student
 from cgda.registry import METHODS
+from cgda.training.augment import SYMMETRIES
 from cgda.training.jobs import ClassifierLearner, Job
 from cgda.training.loop import Learner
 
@@ -33,8 +36,18 @@ def toy_job(method: str = "supervised", seed: int = 0, size: int = 16, **trainin
 
 
 def toy_learner(name: str, device: torch.device, **training: object) -> Learner:
-    """Of a method or of a generator. It takes 12 steps."""
+    """Of a method, a generator or the recommended model. It takes 12 steps."""
+    if name == "recommended":
+        return _student(device)
     if name in METHODS:
         return ClassifierLearner(toy_job(name, steps=12, **training), device)  # type: ignore[arg-type]
     settings, pool = Generator(kind=name, width=4, batch=8), bars(24)
     return GeneratorLearner(new_generator(settings, pool.spec), pool, 12, settings, device)
+
+
+def _student(device: torch.device) -> Learner:
+    """With every part of its step: enlarging, each symmetry, and pseudo-labels."""
+    settings = Recommended.model_validate({"backbone": "small", "weights": None, "size": 24, "batch": 8})
+    unlabelled = bars(40, 1)
+    lesson = Lesson(new_student(settings, 2, 0), 12, bars(24), unlabelled, np.eye(2)[unlabelled.labels])
+    return StudentLearner(lesson, Tuner(settings, Losses(), tuple(SYMMETRIES), 0, device))

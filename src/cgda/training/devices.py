@@ -3,8 +3,9 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -88,15 +89,21 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Float32 as a CPU and ONNX compute it. By default cuDNN convolves in TF32, which keeps 10 of the 23 bits."""
-    kinds = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
-    rounding = [kind for kind in kinds if kind.fp32_precision == "tf32"]
-    for kind in rounding:
-        kind.fp32_precision = "ieee"
-    try:
+    backends: Any = torch.backends
+    with ExitStack() as restoring:
+        # The first covers the next two unless they were set by name. Setting them would pin them for good.
+        for kind in (backends.cudnn, backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul):
+            if kind.fp32_precision != "ieee":
+                restoring.callback(_restore_precision, kind, kind.fp32_precision)
+                kind.fp32_precision = "ieee"
         yield
-    finally:
-        for kind in rounding:
-            kind.fp32_precision = "tf32"
+
+
+def _restore_precision(kind: Any, before: str) -> None:
+    """A setting that followed torch's wider one follows it again."""
+    kind.fp32_precision = "none"
+    if kind.fp32_precision != before:
+        kind.fp32_precision = before
 
 
 @contextmanager
