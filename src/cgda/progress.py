@@ -65,6 +65,11 @@ def working(description: str, total: int | None = None) -> Iterator[Task]:
         _tasks.remove(task)
 
 
+def printable(line: str) -> str:
+    """So that a file's or a class's name cannot send commands to the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

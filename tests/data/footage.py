@@ -30,17 +30,18 @@ def clips(rng, count, length=6):
     return images, [(time, 0, 0, 96, 96, "ab"[time // length % 2], time // length) for time in range(len(images))]
 
 
-def traffic(rng, count=240):
-    """A fixed camera over a road that cars cross in about 25 frames."""
+def traffic(rng, count=240, speed=6, every=6, height=10):
+    """A fixed camera over a road. A car enters about `every` so many frames, and moves by `speed` pixels in each."""
     road, images, boxes = ground(rng, 128), [], []
-    cars = [(start + int(rng.integers(6)), rng.integers(86), rng.choice([10, 245])) for start in range(-24, count, 6)]
+    starts = np.arange(-24, count, every)
+    cars = [(start + every * rng.random(), rng.integers(96 - height), rng.choice([10, 245])) for start in starts]
     for time in range(count):
         scene = road.copy()
         for car, (start, top, heat) in enumerate(cars):
-            left, right = max(0, 6 * (time - start) - 20), min(128, 6 * (time - start))
+            left, right = np.clip(np.array([-2 * height, 0]) + int(speed * (time - start)), 0, 128)
             if right - left > 8:
-                scene[top : top + 10, left:right] = heat
-                boxes.append((time, left, top, right, top + 10, "ab"[car % 2], car))
+                scene[top : top + height, left:right] = heat
+                boxes.append((time, left, top, right, top + height, "ab"[car % 2], car))
         images.append(filmed(rng, scene))
     return images, boxes
 

@@ -10,7 +10,7 @@ from cgda.config.schema import Fold, Split
 from cgda.data import splits
 from cgda.data.labels import assign_ranges, known_ranges, map_classes
 from cgda.data.leaks import find_leaks
-from cgda.data.near_copies import SKETCH
+from cgda.data.near_copies import SKETCH, Pictures, components
 from cgda.data.sequences import relate
 from cgda.errors import CgdaError
 
@@ -161,6 +161,42 @@ def test_no_car_of_a_fixed_camera_is_both_tested_and_trained_on(shuffled):
     assert set(boxes.thing[test]).isdisjoint(boxes.thing[~test])
     assert leaks["leaking_frames"] == 0
     assert boxes.time[boxes.role == "labelled"].nunique() > 60
+    assert bool(leaks["unordered"]) == shuffled
+
+
+def test_traffic_so_dense_that_no_two_frames_match_is_still_one_sequence():
+    frames, boxes = tables(*traffic(np.random.default_rng(0), speed=14, every=1.2, height=14))
+    assert components(len(frames), Pictures(frames.sketch).links()).max() > 20
+    boxes, leaks = drawn(frames, boxes, False)
+    test = boxes.role == "test"
+    assert set(boxes.thing[test]).isdisjoint(boxes.thing[~test]) and not leaks["unordered"]
+
+
+def test_shuffled_frames_of_fast_traffic_are_doubted_unless_tracks_part_them():
+    rng = np.random.default_rng(0)
+    frames, boxes = tables(*traffic(rng, speed=30, every=2), rng)
+    found, leaks = drawn(frames, boxes, False)
+    test = found.role == "test"
+    assert found.thing[test].isin(found.thing[~test]).mean() > 0.5
+    assert leaks["unordered"] > test.sum() / 2
+    assert drawn(frames, boxes.assign(track=boxes.thing.astype(str)), False)[1]["unordered"] == 0
+
+
+def test_cameras_that_follow_each_other_by_name_stay_apart():
+    rng = np.random.default_rng(0)
+    images = [frame for count in (24, 40, 33, 47) for frame in traffic(rng, count, 14, 2, 14)[0]]
+    frames, boxes = tables(images, [(time, 0, 0, 9, 9, "a", 0) for time in range(len(images))])
+    cameras = pd.Series(np.repeat(range(4), (24, 40, 33, 47))[frames.time])
+    scenes = relate(frames, boxes, False).scenes
+    assert len(set(scenes)) == len(set(zip(scenes, cameras, strict=True))) == 4
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_pan_too_slow_to_leave_its_view_is_reported_as_a_leak(shuffled):
+    rng = np.random.default_rng(0)
+    rows = [(time, 0, 0, 96, 96, "ab"[time // 3 % 2], 0) for time in range(120)]
+    _, leaks = drawn(*tables(pan(rng, 120, 1), rows, rng if shuffled else None), True)
+    assert leaks["leaking_frames"] > leaks["test_frames"] / 2
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

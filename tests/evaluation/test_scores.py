@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from sklearn import metrics
 from cgda.evaluation.calibration import calibration_error, fit_bias, fit_temperature
 from cgda.evaluation.metrics import has_collapsed, relative_auc, score
 from cgda.evaluation.results import Outcome, arm_figures, best_on_validation, best_seed, compare
+from cgda.pipeline.model_results import description
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5))
@@ -102,3 +105,10 @@ def test_delivery_looks_at_validation_only_and_never_takes_a_faulty_run():
     assert best_on_validation(arms) == "good_on_validation"
     assert best_seed(arms["good_on_validation"]) is sound
     assert best_on_validation({"collapsed": arms["collapsed"]}) is None
+
+
+def test_a_later_iteration_can_be_delivered():
+    params = {"arm": "cgda_iter3", "weights": None, "labelled": 4, "unlabelled": 13}
+    pools = dict.fromkeys(("ground_truth", "strong", "u_low", "u_high", "unlabelled"), 2)
+    found = description(SimpleNamespace(params=params, seed=0), pools)
+    assert (found["labelled"], found["unlabelled"], found["synthetic"]) == (4, 6, 7)

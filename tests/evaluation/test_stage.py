@@ -52,7 +52,7 @@ def results(tmp_path, monkeypatch):
         labels = boxes.label.replace("van", "car").map(CLASSES.index)
         index = boxes.assign(label=labels, source="ground_truth", unit=boxes.index // 2, clean=True, row=boxes.index)
         Pool(spec, (np.concatenate(crops),), index).save(stage.input("crops", role.replace("labelled", "training")))
-    write_json(stage.input("partition", "test", "leaks.json"), {"single_objects": ["vélo"]})
+    write_json(stage.input("partition", "test", "leaks.json"), {"unordered": 0, "single_objects": ["vélo"]})
     write_json(stage.input("hard_set", "selection.json"), {"gamma": 0.5, "hard": 1, "errors": 1})
     record("baseline").save(stage.input("supervised"))
     model.save(stage.input("supervised") / record("baseline").folder)

@@ -9,6 +9,7 @@ from cgda.data import layout
 from cgda.data.dataset import Dataset, Problem
 from cgda.data.leaks import find_leaks
 from cgda.data.sequences import ROLES_WITH_LABELS, own_test, relate
+from cgda.progress import printable
 
 EXAMPLES_SHOWN = 3
 
@@ -41,8 +42,7 @@ def describe(report: dict[str, Any]) -> str:
             lines += [f"  {problem['file']}: {problem['message']}" for problem in group[:EXAMPLES_SHOWN]]
             if len(group) > EXAMPLES_SHOWN:
                 lines.append(f"    and {len(group) - EXAMPLES_SHOWN:,} more like these (--json lists them all)")
-    # A file name must not be able to send commands to the terminal.
-    return "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
 def _class_problems(dataset: Dataset) -> Iterator[Problem]:
@@ -100,6 +100,12 @@ def _near_copies(dataset: Dataset) -> Iterator[Problem]:
     for image, twin in leaks["examples"][:1]:
         share = f"{leaks['leaking_frames']:,} of {leaks['test_frames']:,} test images"
         yield Problem(image, f"shows the same as {twin!r}: {share} leak like this. The rest are also scored apart.")
+    if relations.unordered.any() and not relations.single_objects:
+        message = (
+            f"is one of {relations.unordered.sum():,} images of a fixed view, in an order that could not be confirmed. "
+            "If they are shuffled video frames, scores will mean little: name them in order, or give groups or tracks."
+        )
+        yield Problem(frames.image[relations.unordered].iloc[0], message, mended=True)
     for label in relations.single_objects:
         if len(images := boxes.image[boxes.label == label]) > 1:
             yield Problem(images.iloc[0], f"class {label!r} is one object or scene, so its score will mean little.")

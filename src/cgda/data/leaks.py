@@ -17,9 +17,11 @@ def find_leaks(
     frame = pd.Index(frames.image).get_indexer(boxes.image)
     clean = (relations.ties(seen, with_objects=False)[frame] == 0) & ~relations.repeated(seen)
     leaking = np.unique(frame[test[frame] & ~clean])
+    doubtful = relations.unordered & np.isin(relations.scenes, relations.scenes[seen]) & test
     return clean, {
         "test_frames": len(set(frame[test[frame]])),
         "leaking_frames": len(leaking),
         "examples": [frames.image.iloc[[row, relations.twin(row, seen)]].tolist() for row in leaking[:EXAMPLES]],
+        "unordered": int((doubtful[frame] & clean).sum()),
         "single_objects": relations.single_objects,
     }

@@ -16,6 +16,7 @@ SURELY_SAME = 0.95  # a correlation of detail that needs no comparison with mirr
 TINY, CROWD = 48, 2000  # among this many images with no longer side, some match loosely by chance
 SKETCH = np.dtype([("levels", np.int8, (SIDE, SIDE)), ("tiny", bool)])
 TREES, LEAF = 3, 1024  # of the search for neighbours
+RUN = 32  # of frames, whose median shows their background
 TRIES = 8  # of a scene's nearest outsiders, in each round of the search
 
 
@@ -67,6 +68,23 @@ class Pictures:
         links = np.r_[links, large[panned]]
         following = np.c_[large[:-1], large[1:]][np.diff(components(len(everyone), links)[large]) != 0]
         return np.r_[links, following[self.matches(following) > 0]]
+
+    def in_one_view(self, members: np.ndarray) -> np.ndarray:
+        """Those that show a common background, if most do: each half of the frames is held to the other's median."""
+        if len(members) < RUN // 2:
+            return members[:0]
+        halves = np.array_split(members, 2)
+        medians = np.float32([np.median(self.sketches[half[:: len(half) // 100 + 1]], 0) for half in halves])
+        pairs = zip(halves, _detail(medians)[::-1], strict=True)
+        alike = np.concatenate(
+            [(_detail(self.sketches[part]) * other).sum((1, 2)) for half, other in pairs for part in _batches(half)]
+        )
+        return members[(alike > 0.25) & (np.median(alike) > 0.35)]
+
+    def fixed_views(self, order: np.ndarray) -> np.ndarray:
+        """Pairs that join a fixed camera's frames, even where so much moves that no two are near-copies."""
+        runs = [order, *(order[start : start + RUN] for start in range(0, len(order), RUN // 4))]
+        return np.concatenate([np.c_[shown[:-1], shown[1:]] for shown in map(self.in_one_view, runs)])
 
     def foregrounds(self, members: np.ndarray) -> np.ndarray:
         """What sets each frame of a fixed camera apart from its background."""

@@ -17,6 +17,7 @@ ROLES_WITH_LABELS = 4  # training, validation, reference and test
 FEWEST_UNITS = 5  # with fewer, intervals resample the pieces of a group
 BLOCKS = 20  # of a sequence
 GAP_SHARE = 0.1  # of a sequence, unless its picture takes longer to change
+CROSSING = 4  # a pan stops matching after a quarter of the frame, and takes this much longer to leave it
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Relations:
     pieces: np.ndarray  # a scene, or a block of one
     units: np.ndarray  # pieces joined by the user's groups: what is dealt to one role
     times: np.ndarray  # the place in a scene that was cut, and otherwise -1
+    unordered: np.ndarray  # marks a fixed view that was cut, though its order in time is only a guess
     tracks: np.ndarray  # equal for the boxes of one object
     views: csr_array  # frames × what several frames can show: a scene, a stretch of one, a group
     objects: csr_array  # frames × tracks
@@ -66,22 +68,26 @@ def relate(frames: pd.DataFrame, boxes: pd.DataFrame, whole_images: bool) -> Rel
     copies = np.concatenate([_links(key) for key in (frames.digest, frames.image.map(_original), original)])
     near, groups = pictures.links(), _links(frames.group)
     links = np.r_[copies, near, _links(video), np.c_[boxes.frame, boxes.frame[tracks]]]
+    if not whole_images:  # whole images of like things, such as solar modules, also resemble their median
+        links = np.r_[links, pictures.fixed_views(_by_name(frames.image))]
     scenes = components(count, links)
 
     rarest = boxes.label.iloc[boxes.label.map(boxes.label.value_counts()).argsort(kind="stable")]
     classes = rarest.groupby(boxes.frame).first().reindex(frames.index, fill_value="")
     named = frames.group.where(frames.group != "", video)
     pieces, times, together = scenes.copy(), np.full(count, -1), list(copies[copies[:, 0] != copies[:, 1]])
+    unordered, untracked = np.zeros(count, bool), boxes[track == ""]
     for members in _too_large(components(count, np.r_[links, groups]), frames.digest, boxes, given):
-        still = _alike(members, len(members) // 2, pictures)
+        still = _alike(members, len(members) // 2, pictures) or len(pictures.in_one_view(members)) > 0
         if len(set(scenes[members])) > 1 or (named[members].nunique() >= ROLES_WITH_LABELS and all(named[members])):
             pieces[members] = pieces.max() + 1 + named[members].groupby([named[members], scenes[members]]).ngroup()
         else:
-            order = _in_time(members, frames.image, pictures, near, still)
+            order, guessed = _in_time(members, frames.image, pictures, near, still)
+            unordered[members] = guessed and untracked.frame.isin(members).any()
             times[order], pieces[order] = np.arange(len(order)), pieces.max() + 1 + _blocks(classes[order])
             # Boxes may move too far to be followed, so a split that is drawn always leaves them a gap.
             together += _stretches(order, pictures, still, least=int(not whole_images and not given[members].any()))
-            tracks = tracks if whole_images else _followed(order, boxes[track == ""], tracks)
+            tracks = tracks if whole_images else _followed(order, untracked, tracks)
         if not still:  # the camera may come back to a place
             together += list(near[np.isin(near[:, 0], members)])
         elif whole_images and len(set(classes[members]) - {""}) == 1:  # the background gives the class away
@@ -97,6 +103,7 @@ def relate(frames: pd.DataFrame, boxes: pd.DataFrame, whole_images: bool) -> Rel
         pieces=pieces,
         units=components(count, np.r_[_links(pd.Series(pieces)), groups]),
         times=times,
+        unordered=unordered,
         tracks=tracks,
         views=hstack([_table(rows, columns, count) for rows, columns in views], "csr"),
         objects=_table(boxes.frame, tracks, count),
@@ -120,10 +127,15 @@ def _too_large(scenes: np.ndarray, digests: pd.Series, boxes: pd.DataFrame, give
             yield np.flatnonzero(scenes == scene)
 
 
-def _in_time(members: np.ndarray, images: pd.Series, pictures: Pictures, near: np.ndarray, still: bool) -> np.ndarray:
-    """By name, with numbers as numbers, unless the pictures change far more smoothly in another order."""
-    names = images[members].str.replace(r"\d+", lambda number: number[0].zfill(20), regex=True)
-    by_name, rows = names.argsort().to_numpy(), np.arange(len(members))
+def _in_time(
+    members: np.ndarray, images: pd.Series, pictures: Pictures, near: np.ndarray, still: bool
+) -> tuple[np.ndarray, bool]:
+    """By name, unless the pictures change far more smoothly in another order.
+
+    Also whether that is a guess. Under a fixed camera, like cars in one place pass for one, so only names that the
+    pictures bear out can be trusted.
+    """
+    by_name, rows = _by_name(images[members]), np.arange(len(members))
     vectors = pictures.foregrounds(members) if still else None
 
     def change(pairs: np.ndarray) -> np.ndarray:
@@ -135,7 +147,15 @@ def _in_time(members: np.ndarray, images: pd.Series, pictures: Pictures, near: n
     pairs = np.unique(np.sort(pairs), axis=0)
     by_content = _walk(csgraph.minimum_spanning_tree(coo_array((change(pairs), pairs.T), (len(rows),) * 2)))
     smooth, named = (np.median(change(np.c_[order[:-1], order[1:]])) for order in (by_content, by_name))
-    return members[by_content if smooth < named / 3 else by_name]
+    if smooth < named / 3:
+        return members[by_content], still
+    later = np.c_[by_name, np.roll(by_name, len(rows) // 8 + 2)]
+    return members[by_name], still and named > 0.9 * np.median(change(later))
+
+
+def _by_name(images: pd.Series) -> np.ndarray:
+    """With numbers as numbers."""
+    return images.str.replace(r"\d+", lambda number: number[0].zfill(20), regex=True).argsort().to_numpy()
 
 
 def _walk(tree: csr_array) -> np.ndarray:
@@ -168,7 +188,8 @@ def _stretches(order: np.ndarray, pictures: Pictures, still: bool, least: int) -
     change = np.array([pictures.distances(np.c_[order[:-lag], order[lag:]]).mean() for lag in lags])
     changed = change >= 0.75 * change.max() if still else [not _alike(order, lag, pictures) for lag in lags]
     reach = max(least, lags[np.argmax(changed)] - still)  # how long the picture stays much the same
-    gap = int(max(reach, min(12 * reach, GAP_SHARE * len(order))))  # things stay in view far longer than in place
+    ample = min(12 * reach, GAP_SHARE * len(order))  # things stay in view far longer than in place
+    gap = int(max(reach if still else CROSSING * reach, ample))
     return [order[start : start + gap + 1] for start in range(0, len(order), gap // 8 + 1)]
 
 

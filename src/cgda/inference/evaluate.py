@@ -52,7 +52,7 @@ def evaluate(
     chosen = _labelled_frames(dataset, data, split)
     relations = relate(dataset.frames, dataset.boxes, dataset.whole_images)
     seen = dataset.frames.digest.isin(provenance.digests).to_numpy()
-    clean, _ = find_leaks(dataset.frames, dataset.boxes, relations, chosen, seen)
+    clean, leaks = find_leaks(dataset.frames, dataset.boxes, relations, chosen, seen)
     frames = dataset.frames[chosen].assign(unit=relations.samples(chosen))
     boxes = dataset.boxes.assign(clean=clean).merge(frames[["image", "unit"]]).sort_values("image", kind="stable")
     truth, unknown = _as_classes(boxes, model.classifier.classes, provenance, renames)
@@ -67,6 +67,7 @@ def evaluate(
     scores: dict[str, Any] = predictions.scores() | {
         "detection": detection,
         "whole_images": dataset.whole_images,
+        "unordered": leaks["unordered"],
         "single_objects": [predictions.classes[label] for label in single.index[single]],
         "unknown_labels": unknown,
         "problems": len(problems),

@@ -38,7 +38,7 @@ def write_predictions(predictions: Predictions, file: Path) -> None:
 
 def classifier_scores(stage: Stage, predictions: Predictions) -> dict[str, Any]:
     leaks = read_json(stage.input("partition", "test", "leaks.json"))
-    return predictions.scores() | {"single_objects": leaks["single_objects"]}
+    return predictions.scores() | {key: leaks[key] for key in ("unordered", "single_objects")}
 
 
 def detection_scores(stage: Stage, model: Path, truth: pd.DataFrame) -> dict[str, Any] | None:
@@ -59,7 +59,8 @@ def description(record: RunRecord, pools: dict[str, int]) -> dict[str, Any]:
     if "description" in params:  # a recipe speaks for itself
         counts = {"labelled": params["labelled_images"], "unlabelled": params["unlabelled_images"], "synthetic": 0}
         return {"seed": record.seed, "description": params["description"], **counts}
-    arm, start = ARMS[params["arm"]], "pretrained weights" if params["weights"] else "scratch"
+    arm = ARMS.get(params["arm"], ARMS["cgda_iter2"])  # later iterations have no row of their own
+    start = "pretrained weights" if params["weights"] else "scratch"
     d_l, d_u = pools["ground_truth"] + pools["strong"], pools["u_low"] + pools["u_high"] + pools["unlabelled"]
     counts = {"labelled": params["labelled"], "unlabelled": 0, "synthetic": 0}
     if "d_u" in arm.unlabelled and params["unlabelled"]:

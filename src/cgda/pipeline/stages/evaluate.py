@@ -150,7 +150,7 @@ def _write_scores(folder: Path, details: dict[str, Any]) -> None:
     metrics = {
         **headline,
         "intervals": model and model["intervals"],
-        "leaks": model and {key: model[key] for key in ("count", "leaked", "clean", "single_objects")},
+        "leaks": model and {key: model[key] for key in ("count", "leaked", "clean", "unordered", "single_objects")},
         **{key: details[key] for key in ("detection", "delivered", "gamma", "k")},
         "arms": {arm: {name: each.get(name) for name in SHOWN} for arm, each in arms.items()},
         **{key: details[key] for key in ("pools", "skipped")},
