@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from report.made_up import SKILLS, point, predictions, results, words
 
-from cgda.experiment.arms import ARMS
-from cgda.report import sentences
+from cgda.experiment.arms import ARMS, Arm
+from cgda.report import sentences, terminal
 from cgda.report.glossary import arm_meaning
 from cgda.report.pages import Setting, fold_page, summary_page
 from cgda.report.papers import paper_tables
@@ -62,6 +62,40 @@ def test_a_leak_is_told_and_only_the_clean_part_is_trusted(clean, said):
 def test_every_arm_is_explained_before_it_is_compared():
     text = words(page(skills=dict.fromkeys(ARMS, 1.0)))
     assert all(text.index(f"{arm} {arm_meaning(arm, {})}") < text.index("Each step against") for arm in ARMS)
+
+
+def test_an_arm_with_no_line_of_its_own_is_described_from_its_row(monkeypatch):
+    monkeypatch.setitem(ARMS, "new", Arm("controls", "fixmatch", ("ground_truth", "brace"), ("d_u",)))
+    said = "new Trained by the method “fixmatch” on the labelled images and the pool “brace”, and without labels on"
+    assert said in words(page(skills=SKILLS | {"new": 1.0, "cgda_iter3": 1.0}))
+
+
+@pytest.mark.parametrize(
+    ("arms", "unlabelled", "said"),
+    [
+        ({"recommended": 9.0}, 5, "in it; to measure what they add, put recommended_labels_only"),
+        ({"recommended": 9.0, "recommended_labels_only": 0.5}, 5, "in it; they helped: +"),
+        ({"recommended": 9.0, "recommended_labels_only": 8.0}, 0, "not in it: the recipe left them out."),
+        ({"recommended": 2.0, "recommended_labels_only": 0.5}, 5, "in it; a method that uses them helped: +"),
+    ],
+)
+def test_the_delivered_model_speaks_for_its_own_unlabelled_images(arms, unlabelled, said):
+    details = results(SKILLS | arms, seeds=3)[0]
+    details["delivered_model"]["unlabelled"] = unlabelled
+    assert sentences.of_fold(details)["What helped"].startswith(f"Unlabelled images are {said}")
+
+
+def test_frames_in_no_known_order_make_the_promise_conditional():
+    details = results()[0]
+    details["model"]["unordered"] = 200
+    assert re.search(
+        "fixed view.* means little.* Otherwise, on new", sentences.of_fold(details)["How far to trust that"]
+    )
+
+
+def test_a_class_name_sends_no_commands_to_the_terminal():
+    text = terminal.evaluation(sentences.model_scores(results(classes=("\x1b[2Jcar", "[b]icycle"))[0]))
+    assert "\x1b" not in text and text.count("\\x1b[2Jcar") == text.count("[b]icycle") == 2
 
 
 def test_a_hundred_classes_show_their_weakest_and_fold_the_rest_away():

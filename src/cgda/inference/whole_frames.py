@@ -1,5 +1,6 @@
 """Scoring the whole path, from a frame through the detector to named boxes."""
 
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from cgda.evaluation.detection import clear_of, score_detections
 from cgda.inference import DETECTOR_CONFIDENCE, probability_columns
 from cgda.inference.frames import Frame
 from cgda.inference.model import Model
-from cgda.report.evidence import Read
 
 SAMPLED_FRAMES = 100
 # Average precision also ranks detections under the threshold. Classifying all of them would cost many times the rest.
@@ -20,7 +20,7 @@ def score_whole_frames(
     model: Model,
     frames: pd.DataFrame,
     truth: pd.DataFrame,
-    read: Read,
+    read: Callable[[Iterable[str]], Iterator[np.ndarray]],
     limit: int | None = SAMPLED_FRAMES,
     ignored: pd.DataFrame | None = None,
 ) -> tuple[dict[str, Any], pd.DataFrame] | tuple[None, None]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from cgda.experiment import arms
+
 ARMS = {
     "baseline": "A network trained on the labelled images alone. The others are measured against it.",
     "detector_labels": "The baseline, with the strong detections as further labelled images.",
@@ -22,8 +24,15 @@ ARMS = {
     "cgda_labelled": "Like detector_labels, plus synthetic images that each take the class that they were drawn for.",
     "unguided_labelled": "Like cgda_labelled, from before the generator was tuned on the hard set.",
     "hard_repeated": "Like cgda_labelled, with the real hard set repeated in place of synthetic images.",
-    "recommended": "This tool’s own recipe, which need not share the other arms’ network.",
+    "recommended": "This tool’s own recipe, with its own network. It learns from unlabelled images too, if it can.",
     "recommended_labels_only": "The same recipe without the unlabelled images.",
+}
+POOLS = {
+    "ground_truth": "the labelled images",
+    "d_l": "the labelled images with the strong detections",
+    "d_u": "the unlabelled images",
+    "synthetic": "synthetic images",
+    "hard": "the hard set",
 }
 TERMS = {
     "Arm": "One way to train a model. Its control is the arm that lacks the one step in question.",
@@ -46,7 +55,17 @@ def arm_meaning(arm: str, params: dict[str, Any]) -> str:
     described = f" Here it is {params['description']}." if params.get("description") else ""
     if params.get("cross_validated"):
         described += " It learns from every label outside the test set, and validates on parts of them in turn."
-    return ARMS["cgda_iter2" if arm.startswith("cgda_iter") else arm] + described
+    name = "cgda_iter2" if arm.startswith("cgda_iter") and arm not in arms.ARMS else arm
+    return (ARMS.get(name) or _from_row(arms.ARMS[name], params)) + described
+
+
+def _from_row(arm: arms.Arm, params: dict[str, Any]) -> str:
+    labelled, unlabelled = (
+        " and ".join(POOLS.get(pool, f"the pool “{pool}”") for pool in pools)
+        for pools in (arm.labelled, arm.unlabelled)
+    )
+    rest = f", and without labels on {unlabelled}" if unlabelled else ""
+    return f"Trained by the method “{params.get('method', arm.method)}” on {labelled}{rest}."
 
 
 def terms(whole_images: bool) -> dict[str, str]:

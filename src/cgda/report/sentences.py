@@ -8,6 +8,12 @@ from cgda.report.wording import Details, Scores, counted, listed, score, score_r
 Summary = dict[str, str]  # by heading
 WIDE = 0.2  # an interval of accuracy that leaves the question open
 NOTHING_DELIVERED = "No model was delivered: the arm to deliver was skipped, collapsed to one class or diverged."
+UNMEASURED = "; to measure what they add, put recommended_labels_only among the arms in params.yaml"
+LEFT_OUT = ": the recipe left them out"
+UNORDERED = (
+    "Test and training images share a fixed view. If they are video frames whose names are out of order, both may show "
+    "the same objects, and the score means little: give groups or track ids."
+)
 # The pairs of arms that can say whether these images helped, the most direct first.
 TESTS = {
     "unlabelled": (("recommended", "recommended_labels_only"), ("mixmatch", "mixup"), ("mixmatch", "detector_labels")),
@@ -77,8 +83,11 @@ def _trust(scores: Scores) -> str:
         bounds = clean and clean["intervals"]["accuracy"]
         rest = clean and f"On the other {clean['count']:,} it scores {score(clean['accuracy'])}."
         parts.append(rest or "It says nothing of new images.")
+    if scores.get("unordered"):
+        parts.append(UNORDERED)
     if bounds:
-        parts.append(f"On new {noun}s like these, expect {score_range(bounds)} (95% interval).")
+        opening = "Otherwise, on" if scores.get("unordered") else "On"
+        parts.append(f"{opening} new {noun}s like these, expect {score_range(bounds)} (95% interval).")
     if bounds and bounds[1] - bounds[0] > WIDE:
         units = counted((clean or scores)["units"], "separate scene")
         parts.append(f"The test set is small, {units}: label more to narrow that.")
@@ -98,16 +107,23 @@ def _trust(scores: Scores) -> str:
 
 def _extra_images(details: Details) -> str:
     pools, claims = details["pools"], {(each["arm"], each["control"]): each for each in wording.claims(details)}
-    parts, verdicts = [], []
+    parts, verdicts, model, delivered = [], [], details["delivered_model"], details["delivered"]
     for kind, pairs in TESTS.items():
-        if kind == "unlabelled" and not pools["u_low"] + pools["u_high"] + pools["unlabelled"]:
-            parts.append("There were no unlabelled images.")
-            continue
-        claim = next((claims[pair] for pair in pairs if pair in claims), None)
         name = "Unlabelled images" if kind == "unlabelled" else "Synthetic (generated) images"
-        inside = "are in it" if details["delivered_model"][kind] else "are not in it"
-        parts.append(f"{name} {inside}{_effect(details, claim) if claim else ', and were not tested'}.")
-        verdicts += [claim["verdict"]] if claim else []
+        opening = f"{name} are {'in it' if model[kind] else 'not in it'}"
+        found = [claims[pair] for pair in pairs if pair in claims]
+        own = [claim for claim in found if claim["arm"] == delivered]
+        if kind == "unlabelled" and not model[kind] + pools["u_low"] + pools["u_high"] + pools["unlabelled"]:
+            parts.append("There were no unlabelled images.")
+        elif kind == "unlabelled" and delivered == "recommended" and not (own and model[kind]):
+            # The papers' arms use them in quite another way, and so cannot speak for this model.
+            parts.append(f"{opening}{UNMEASURED if model[kind] else LEFT_OUT}.")
+        elif found:
+            claim = (own or found)[0]
+            parts.append(f"{opening}{_effect(details, claim)}.")
+            verdicts.append(claim["verdict"])
+        else:
+            parts.append(f"{opening}, and were not tested.")
     if None in verdicts:
         parts.append(wording.why_no_verdict(details))
     return " ".join(parts)

@@ -6,6 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as Grid
 
+from cgda.progress import printable
 from cgda.report import sentences, tables, wording
 from cgda.report.sentences import Summary
 from cgda.report.tables import Cell, Table
@@ -45,7 +46,7 @@ def _detection(scores: Scores | Details) -> list[str]:
 
 
 def _paragraphs(summary: Summary) -> str:
-    lines = (f"{heading}: {text}" for heading, text in summary.items())
+    lines = (printable(f"{heading}: {text}") for heading, text in summary.items())
     return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
 
 
@@ -54,7 +55,7 @@ def _grid(table: Table, rows: int = ROWS) -> str:
     for heading in table.head[1:]:
         drawn.add_column(heading, justify="right")
     for row in table.rows[:rows]:
-        drawn.add_row(*(f"{cell.text} ({cell.aside})" if cell.aside else cell.text for cell in row))
+        drawn.add_row(*(printable(f"{cell.text} ({cell.aside})" if cell.aside else cell.text) for cell in row))
     console = Console(markup=False, highlight=False, emoji=False, color_system=None)
     with console.capture() as captured:
         console.print(drawn)
