@@ -62,9 +62,10 @@ def fit_detector(
         if network.lacks_statistics:
             settle_norms(network, as_input(batch_at(0)[0], device))
         # A GPU takes less time over a batch than one core takes to draw it. A CPU has no core to spare.
-        each = on_threads if device.type == "cuda" else map
+        batches_at: Callable[..., Iterable[Any]]
+        batches_at = partial(on_threads, batch_at) if device.type == "cuda" else partial(map, batch_at)
         with fastest_convolutions():
-            _train(network, partial(each, batch_at), steps, lr, scratch / "checkpoint.pt", on_loss)
+            _train(network, batches_at, steps, lr, scratch / "checkpoint.pt", on_loss)
     save_detector(network, size, out)
 
 
