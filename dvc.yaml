@@ -78,7 +78,7 @@ stages:
       cmd: python -P -m cgda stage recommended ${key}
       deps: [work/plan/recommended.json, *own_training, *features, *detector, *roles]
       meta: {params: [device, recommended, losses, train.seeds, data.classes, data.exclude]}
-      outs: [&recommended "work/recommended/${key}", &comes_first "work/order/${key}"]  # which never changes
+      outs: [&recommended "work/recommended/${key}", &comes_first "work/order/${key}"]  # empty: it puts this before `crops`
 
   # Algorithm 1
 
@@ -179,7 +179,7 @@ stages:
     do:
       cmd: python -P -m cgda stage conditional ${key}
       deps: [work/plan/conditional.json, *pretrain, *finetune, *hard_set, *training, *validation]
-      meta: {params: [device, train, generator.seed]}
+      meta: {params: [device, train, losses, generator.seed]}
       outs: [&conditional "work/conditional/${key}"]
 
   sweep_k:  # Vary the number of synthetic images

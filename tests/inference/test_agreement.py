@@ -15,7 +15,7 @@ from cgda.cli import app
 from cgda.errors import CgdaError
 from cgda.inference.export import SIGNATURE, export
 from cgda.inference.outputs import check_output
-from cgda.pipeline.tracking.registry import register_model
+from cgda.pipeline.tracking.model_registry import register_model
 from cgda.pipeline.tracking.store import Store
 
 

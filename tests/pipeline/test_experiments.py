@@ -24,7 +24,7 @@ def workspace(tmp_path_factory):
     command(folder, "cgda", "run", "--set", A, "--set", "deliver=mixup")
     commit(outer)
     for name in ("models/main", "reports/main", "reports/main/figures"):
-        (folder / name / "notes.txt").write_text("mine")
+        (folder / name / "notes.png").write_text("mine")
     first = (folder / "models/main/weights.safetensors").read_bytes()
     command(folder, "dvc", "exp", "run", "--name", "longer", "-S", B)
     difference = json.loads(command(folder, "dvc", "metrics", "diff", "--json", "--all"))
@@ -44,8 +44,8 @@ def latest_weights(workspace):
 
 
 def test_the_users_files_survive_and_stay_out_of_the_registry(workspace):
-    assert len(list(workspace.glob("[mr]*s/main/**/notes.txt"))) == 3
-    assert not list((workspace / "mlruns").rglob("notes.txt"))
+    assert len(list(workspace.glob("[mr]*s/main/**/notes.png"))) == 3
+    assert not list((workspace / "mlruns").rglob("notes.png"))
 
 
 def test_the_latest_registered_model_is_the_current_one(workspace):
@@ -75,6 +75,8 @@ def test_a_temporary_experiment_keeps_its_runs_and_dvc_shows_its_scores(workspac
     header, *rows = (line.split(",") for line in command(workspace, "dvc", "exp", "show", "--csv").split())
     assert {row[0] for row in rows} >= {"longer", "aside"}
     assert all(0 <= float(row[header.index("model.auc")]) <= 1 for row in rows)
+    short = command(workspace, "dvc", "exp", "show", "--csv", "--only-changed", "--drop", ".*/|reports$").split()[0]
+    assert "train.steps" in short and short.count(",") < 14
 
 
 def test_mlflow_run_takes_k_and_gamma_for_one_run_and_a_new_arm_trains_alone(workspace, tmp_path):

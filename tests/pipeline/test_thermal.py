@@ -45,6 +45,13 @@ def test_every_arm_is_scored_printed_and_reported(finished):
         assert name in page
 
 
+def test_dvc_versions_every_file_of_the_model_and_every_figure(finished):
+    stages = yaml.safe_load((finished[0] / "dvc.lock").read_bytes())["stages"].values()
+    counts = {out["path"]: out.get("nfiles") for stage in stages for out in stage["outs"]}
+    for folder in ("models/med", "reports/med/figures"):
+        assert counts[folder] == len(contents(finished[0] / folder))
+
+
 def test_the_default_model_is_trained_first_and_delivered(finished):
     workspace, output = finished
     assert output.index("models/med is ready to use") < output.index("\ncrops@med")

@@ -61,3 +61,12 @@ def test_an_edit_of_one_of_our_stages_is_kept_and_stops_the_run_once():
         upgrade()
     upgrade()
     assert Path("before-upgrade/dvc.yaml").read_text() == edited
+
+
+def test_a_users_stage_with_a_name_that_we_now_use_stops_the_upgrade_before_any_change():
+    with Path("dvc.yaml").open("a") as file:
+        file.write(OWN_STAGE.replace("export:", "features:"))
+    before = contents(Path())
+    with pytest.raises(CgdaError, match="a stage called features"):
+        upgrade()
+    assert contents(Path()) == before

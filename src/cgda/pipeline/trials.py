@@ -62,7 +62,7 @@ def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[RunRecord]:
         for position, trained in execute([job for job, *_ in new], [record.name for record in records], logs, stage):
             job, record, kept = new[position]
             trained.classifier.save(kept)
-            _judge(record, trained, job)
+            _note_results(record, trained, job)
             record.keep_results(kept)
             tracker.finish(record)
             fault = f", {record.fault}" if record.fault else ""
@@ -73,7 +73,7 @@ def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[RunRecord]:
     return [record for _, record, _ in runs]
 
 
-def _judge(record: RunRecord, trained: Trained, job: Job) -> None:
+def _note_results(record: RunRecord, trained: Trained, job: Job) -> None:
     logits, labels = trained.validation_logits, job.validation.labels
     record.history = trained.history
     record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}

@@ -32,6 +32,9 @@ def upgrade() -> None:
     if pipeline_format(pipeline["stages"]) >= PIPELINE_FORMAT:
         return
     released = read_json(RELEASED)
+    new_names = YAML().load(template(PIPELINE.name))["stages"].keys() - released["stages"].keys()
+    if taken := ", ".join(new_names & pipeline["stages"].keys()):
+        raise CgdaError(f"cgda now has a stage called {taken}. Rename yours in dvc.yaml, then run `cgda run` again.")
     _back_up()
     _note_own_files()
     _keep_roles()

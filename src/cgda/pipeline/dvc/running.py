@@ -8,16 +8,16 @@ from pathlib import Path
 from filelock import FileLock
 
 from cgda.errors import CgdaError
-from cgda.pipeline.durations import add_seconds
 from cgda.pipeline.dvc import outputs
 from cgda.pipeline.dvc.declarations import declarations
 from cgda.pipeline.dvc.parameters import SEEN_BY_ALL, current_config, restricted, values_of
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import PLAN, PRIVATE
+from cgda.pipeline.time_spent import add_seconds
 from cgda.progress import console, working
 from cgda.storage import read_json, write_json
 
-FIRST = {"needed": True, "function": "cgda.pipeline.stages.plan:plan", "params": {}}
+PLAN_OF_PLAN = {"needed": True, "function": "cgda.pipeline.stages.plan:plan", "params": {}}
 BOOKKEEPING = ("plan", "publish")
 
 
@@ -25,7 +25,7 @@ def run_stage(name: str, fold: str) -> None:
     declared, config = declarations(fold).get(name), current_config()
     if declared is None or (fold and fold not in config.folds):
         raise CgdaError(f"There is no stage {name}{fold and '@'}{fold}. `dvc stage list` shows them.")
-    plan = FIRST if name == "plan" else read_json(PLAN / f"{name}.json")
+    plan = PLAN_OF_PLAN if name == "plan" else read_json(PLAN / f"{name}.json")
     if plan["needed"] and plan["params"] != values_of(config, declared.params):
         raise CgdaError(f"params.yaml has changed since the stage plan ran, before {name}. Run the pipeline again.")
     visible = config if name in BOOKKEEPING else restricted(config, [*declared.params, *SEEN_BY_ALL])

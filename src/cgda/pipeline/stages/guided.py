@@ -60,16 +60,16 @@ def iterations(stage: Stage) -> None:
     if not previous:
         run_planned_arms(stage, {**pools, "synthetic": None})
         return
-    judge = reference_model(stage, "semi_supervised", "cgda")
+    c_base = reference_model(stage, "semi_supervised", "cgda")
     for iteration in range(2, settings.count + 1):
         name = f"cgda_iter{iteration}"
-        images, gamma = guided_afresh(stage, name, judge, stage.config.hard.gamma)
+        images, gamma = guided_afresh(stage, name, c_base, stage.config.hard.gamma)
         records = run_trials(
             stage, [Trial("cgda", {**pools, "synthetic": images}, {"arm": name, "gamma": gamma}, name)]
         )
         if not records or records[0].fault == "diverged" or (settings.stop_early and _auc(records) <= _auc(previous)):
             return
-        judge, previous = load_model(stage, stage.out, records[0]), records
+        c_base, previous = load_model(stage, stage.out, records[0]), records
 
 
 def _auc(records: list[RunRecord]) -> float:

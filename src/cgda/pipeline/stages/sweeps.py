@@ -21,9 +21,9 @@ def sweep_k(stage: Stage) -> None:
 
 
 def sweep_gamma(stage: Stage) -> None:
-    pools, judge, points = crop_pools(stage), reference_model(stage), []
+    pools, c_base, points = crop_pools(stage), reference_model(stage), []
     for setting in dict.fromkeys(stage.config.sweeps.gamma):
-        images, gamma = guided_afresh(stage, f"gamma={setting}", judge, setting)
+        images, gamma = guided_afresh(stage, f"gamma={setting}", c_base, setting)
         points.append(_point("cgda", "gamma", setting, {**pools, "synthetic": images}, gamma=gamma))
     run_trials(stage, points)
 

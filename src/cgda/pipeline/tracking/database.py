@@ -60,7 +60,11 @@ def _follow_move() -> None:
     with closing(sqlite3.connect(DATABASE, timeout=60)) as database, database:
         (location,) = database.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0").fetchone()
         old, new = location.removesuffix("0"), f"{Path.cwd() / ARTIFACTS}/"
-        if old != new and old.startswith(("/", "file:")) and old.endswith(f"/{ARTIFACTS}/"):
+        # A database that was made from another folder has had its artifacts there all along.
+        made_elsewhere = (
+            Path(old).exists() and not Path(ARTIFACTS).exists() and not (Path(old).parent / DATABASE).exists()
+        )
+        if old != new and old.startswith("/") and old.endswith(f"/{ARTIFACTS}/") and not made_elsewhere:
             for table, column in PATH_COLUMNS.items():
                 moved = f"SET {column} = :new || substr({column}, length(:old) + 1) WHERE instr({column}, :old) = 1"
                 database.execute(f"UPDATE {table} {moved}", {"old": old, "new": new})

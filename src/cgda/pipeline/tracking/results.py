@@ -6,12 +6,12 @@ from typing import Any
 
 from PIL import Image
 
-from cgda.pipeline.durations import take_seconds
 from cgda.pipeline.dvc.outputs import own_files
 from cgda.pipeline.layout import MODELS, REPORTS
 from cgda.pipeline.records import RunRecord
+from cgda.pipeline.time_spent import take_seconds
 from cgda.pipeline.tracking.charts import SYMBOLS, arms_chart, sweep_chart
-from cgda.pipeline.tracking.registry import register_model
+from cgda.pipeline.tracking.model_registry import register_model
 from cgda.pipeline.tracking.tracker import NOTE, Tracker
 from cgda.storage import digest, read_json
 

@@ -36,8 +36,8 @@ class Tracker:
     def parent(self) -> Any:
         """The run of `mlflow run`, or else the one run for these parameters, files and code."""
         store, state = self.store, read_json(STATE)
-        values, dataset = state["params"], recorded_hashes()[(WORK / "dataset").as_posix()]
-        tags = {"cgda.key": digest([self.fold, state, dataset]), "cgda.kind": "fold"}
+        values, frames = state["params"], recorded_hashes()[(WORK / "partition" / self.fold).as_posix()]
+        tags = {"cgda.key": digest([self.fold, state, frames]), "cgda.kind": "fold"}
         if store.launcher and store.launcher.data.params.get("fold") == self.fold:
             run = store.launcher.info.run_id
             tags |= {"mlflow.runName": self.fold}
