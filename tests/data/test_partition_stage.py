@@ -73,6 +73,16 @@ def test_a_given_split_is_kept_and_its_leak_reaches_the_pools():
     assert (test.unit.nunique(), training.unit.nunique()) == (3, 4)
 
 
+def test_large_frames_are_cut_in_bands_to_the_same_crops(monkeypatch):
+    write(*clips(np.random.default_rng(0), 10, length=1), ["label"])
+    run(dataset, partition, crops)
+    whole = np.array(Pool.open(Path("work/crops/main/test")).images(), int)
+    monkeypatch.setattr("cgda.inference.large_frames.BAND_PIXELS", 1000)
+    monkeypatch.delattr("cgda.pipeline.stages.crops.cut")
+    run(crops)
+    assert np.abs(Pool.open(Path("work/crops/main/test")).images() - whole).max() <= 1
+
+
 def test_a_parked_car_is_not_tested_on():
     images, rows = traffic(np.random.default_rng(0))
     write(images, rows + [(time, 60, 0, 100, 30, "a", -1) for time in range(len(images))], [*CORNERS, "label"])

@@ -11,6 +11,7 @@ from cgda.data.crops import as_tensor, cut
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import UNLABELLED, CropSpec, write_pool
 from cgda.detection.partition import partition_detections
+from cgda.inference.large_frames import cut_in_bands, is_large
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames, read_spec
 from cgda.progress import console, progress
@@ -60,6 +61,9 @@ def write_crops(stage: Stage, folder: Path, frames: Frames, index: pd.DataFrame,
     def batches() -> Iterator[np.ndarray]:
         images = progress(frames.read(counts.index, stage.config), folder.name, len(counts))
         for image, boxes in zip(images, corners, strict=True):
-            yield cut(as_tensor(image).to(stage.device), boxes, spec).cpu().numpy()
+            if is_large(image):
+                yield cut_in_bands(image, boxes.cpu(), spec).numpy()
+            else:
+                yield cut(as_tensor(image).to(stage.device), boxes, spec).cpu().numpy()
 
     write_pool(folder, spec, index.assign(label=labels.astype(np.int64)), batches())
