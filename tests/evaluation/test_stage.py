@@ -67,6 +67,8 @@ def test_the_commands_agree_with_the_pipeline_on_its_test_set(results):
         for name, value in stored["model"].items():
             assert [scores[name], *scores["intervals"][name]] == pytest.approx([value, *stored["intervals"][name]])
     assert (test["count"], every["leaked"], stored["detection"]) == (16, 8, None)
+    shortest = read_json(results / "reports/main/scores.json")
+    assert all(shortest[key] == stored[key] for key in ("model", "k", "gamma"))
 
     predict(model, Path("data"), Path("out.csv"))
     ours = pd.read_csv(results / "reports/main/predictions.csv")

@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 from report.made_up import SKILLS, point, predictions, results, words
 
+from cgda.config import params
 from cgda.experiment.arms import ARMS, Arm
 from cgda.report import sentences, terminal
 from cgda.report.glossary import arm_meaning
-from cgda.report.pages import Setting, fold_page, summary_page
+from cgda.report.pages import Setting, evaluation_page, fold_page, summary_page
 from cgda.report.papers import paper_tables
+from cgda.storage import write_json, write_text
+from cgda.workspace.summary import print_overview
 
 REAL = Setting(False, "none")
 EVERY_TABLE = SKILLS | {"detector_labels": 1.0, "ref_random": 1.0, "ref_hard": 2.0, "recon_labelled": 1.0}
@@ -83,6 +86,28 @@ def test_the_delivered_model_speaks_for_its_own_unlabelled_images(arms, unlabell
     details = results(SKILLS | arms, seeds=3)[0]
     details["delivered_model"]["unlabelled"] = unlabelled
     assert sentences.of_fold(details)["What helped"].startswith(f"Unlabelled images are {said}")
+
+
+def test_the_recommended_arms_extra_labels_are_told_beside_its_lead():
+    said, skills = "21 in all, where baseline has 7", SKILLS | {"recommended": 9.0}
+    assert said in words(page(skills=skills)) and said in " ".join(terminal.fold(results(skills)[0]).split())
+    assert "in all, where" not in words(page())
+
+
+@pytest.mark.parametrize("path", [None, "mine"])
+def test_the_terminal_says_when_the_data_is_simulated(tmp_path, capsys, path):
+    config = params.configure({"source.name": "own" if path else "demo", "data.path": path})
+    write_text(tmp_path / "params.yaml", params.render(config))
+    write_json(tmp_path / "reports/med/details.json", results()[0])
+    print_overview(tmp_path, "med")
+    assert ("simulated" in capsys.readouterr().out.partition("Model:")[0]) == (path is None)
+
+
+def test_one_wrong_image_makes_a_page_and_a_summary():
+    answers = predictions("ab", np.array([[0.0, 1.0]]), np.array([0]))
+    scores = answers.scores() | {"single_objects": [], "whole_images": True, "detection": None}
+    for text in (terminal.evaluation(scores), words(evaluation_page("m", scores, answers, defaultdict(list)))):
+        assert re.search("named 0 rightly.* expect 0.0% to 97.5%.* Not tested at all: “b”", " ".join(text.split()))
 
 
 def test_frames_in_no_known_order_make_the_promise_conditional():

@@ -56,8 +56,8 @@ class Pictures:
     def matches(self, pairs: np.ndarray) -> np.ndarray:
         """The correlation of detail for near-copies, and 0 for other pairs."""
         strict = self.crowded[pairs].all(1) & (self.distances(pairs) > 0.015)  # copies have all but equal outlines
-        parts = zip(_batches(pairs), _batches(np.where(strict, 0.85, 0.5)), strict=True)
-        return np.concatenate([_match(*self.sketches[part.T], least) for part, least in parts])
+        parts = zip(*map(_batches, (*pairs.T, np.where(strict, 0.85, 0.5))), strict=True)
+        return np.concatenate([_match(self.sketches[one], self.sketches[other], least) for one, other, least in parts])
 
     def links(self) -> np.ndarray:
         """Pairs of near-copies, enough to join each scene. Candidates are alike in outline, spectrum or name."""
@@ -74,8 +74,8 @@ class Pictures:
         if len(members) < RUN // 2:
             return members[:0]
         halves = np.array_split(members, 2)
-        medians = np.float32([np.median(self.sketches[half[:: len(half) // 100 + 1]], 0) for half in halves])
-        pairs = zip(halves, _detail(medians)[::-1], strict=True)
+        medians = [np.median(self.sketches[half[:: len(half) // 100 + 1]], 0) for half in halves]
+        pairs = zip(halves, _detail(np.array(medians, np.float32))[::-1], strict=True)
         alike = np.concatenate(
             [(_detail(self.sketches[part]) * other).sum((1, 2)) for half, other in pairs for part in _batches(half)]
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from cgda.config.schema import Config
 from cgda.evaluation.metrics import METRICS
 from cgda.evaluation.predictions import Predictions
 from cgda.experiment.claims import CLAIMS
@@ -22,6 +23,10 @@ class Setting(NamedTuple):
 
     simulated: bool
     published: str
+
+    @classmethod
+    def of(cls, config: Config) -> "Setting":
+        return cls(config.data.path is None and config.source.name == "demo", config.report.published)
 
 
 def evaluation_page(subject: str, scores: Scores, predictions: Predictions, pictures: Pictures) -> str:

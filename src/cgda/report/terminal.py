@@ -22,7 +22,7 @@ def evaluation(scores: Scores) -> str:
     return "\n\n".join([*grids, *_detection(scores), _paragraphs(sentences.of_scores(scores))])
 
 
-def fold(details: Details) -> str:
+def fold(details: Details, simulated: bool = False) -> str:
     rows = [
         [
             Cell(arm),
@@ -34,8 +34,9 @@ def fold(details: Details) -> str:
     ]
     head = ["Arm", "AUC", "95% interval", "Relative AUC", "Accuracy", "Balanced"]
     arms = _grid(Table(f"Fold {details['fold']}: test scores", "", head, rows), len(rows))
-    summary = _paragraphs(sentences.of_fold(details))
-    return "\n\n".join([arms, *wording.incidents(details), *_detection(details), summary])
+    summary = _paragraphs(sentences.of_fold(details, simulated))
+    notes = [textwrap.fill(note, WIDTH) for note in wording.more_labels(details)]
+    return "\n\n".join([arms, *notes, *wording.incidents(details), *_detection(details), summary])
 
 
 def _detection(scores: Scores | Details) -> list[str]:

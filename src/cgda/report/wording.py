@@ -91,6 +91,18 @@ def tally(details: Details) -> str:
     )
 
 
+def more_labels(details: Details) -> list[str]:
+    """A sentence, if the recommended recipe had more labels than the arm that it is measured against."""
+    if "recommended" not in details["arms"]:
+        return []
+    pools = details["pools"]
+    every = pools["ground_truth"] + pools["validation"] + pools["reference"]
+    return [
+        f"The arm recommended also learns from the validation and reference labels: {every:,} in all, where baseline "
+        f"has {pools['ground_truth']:,}. A lead may come from that."
+    ]
+
+
 def why_no_verdict(details: Details) -> str:
     if details["compared_on"] == "leaked":
         return "Too little of the test set is new to training for a verdict."

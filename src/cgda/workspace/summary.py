@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from cgda.pipeline.layout import MODELS, REPORTS
+from cgda.config import params
+from cgda.pipeline.layout import MODELS, PARAMS, REPORTS
 from cgda.report import terminal
+from cgda.report.pages import Setting
 from cgda.storage import read_json
 
 
 def print_overview(workspace: Path, fold: str) -> None:
     details, model = read_json(workspace / REPORTS / fold / "details.json"), workspace / MODELS / fold
-    print(f"\n{terminal.fold(details)}\n")
+    print(f"\n{terminal.fold(details, Setting.of(params.load(workspace / PARAMS)).simulated)}\n")
     if details["delivered"]:
         print(f"Model:  {model} ({details['delivered']})")
     else:

@@ -157,7 +157,8 @@ def _write_scores(folder: Path, details: dict[str, Any]) -> None:
     }
     write_json(folder / "details.json", details)
     write_json(folder / "metrics.json", metrics)
-    write_json(folder / "scores.json", headline | {"auc": {arm: each["auc"] for arm, each in arms.items()}})
+    areas = {arm: each["auc"] for arm, each in arms.items()}
+    write_json(folder / "scores.json", {**headline, "auc": areas, "k": details["k"], "gamma": details["gamma"]})
 
 
 def _write_plots(folder: Path, figures: dict[str, Any], shown: Predictions) -> None:

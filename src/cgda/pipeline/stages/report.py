@@ -2,7 +2,6 @@
 
 from itertools import chain
 
-from cgda.config.schema import Config
 from cgda.errors import CgdaError
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import REPORTS, WORK
@@ -23,7 +22,7 @@ def report(stage: Stage) -> None:
     write_json(
         stage.staged(folder) / "samples.json", evidence.generated.quality.numbers() if evidence.generated else {}
     )
-    page = fold_page(evidence.details, predictions, pictures, _setting(stage.config))
+    page = fold_page(evidence.details, predictions, pictures, Setting.of(stage.config))
     write_text(stage.staged(folder) / "report.html", page)
 
 
@@ -34,8 +33,4 @@ def summary(stage: Stage) -> None:
     if not folds:
         raise CgdaError("No fold of params.yaml has been evaluated, so there is nothing to summarise. Run `cgda run`.")
     missing = [fold for fold in files if fold not in folds]
-    write_text(stage.staged(REPORTS) / "index.html", summary_page([*folds.values()], missing, _setting(stage.config)))
-
-
-def _setting(config: Config) -> Setting:
-    return Setting(config.data.path is None and config.source.name == "demo", config.report.published)
+    write_text(stage.staged(REPORTS) / "index.html", summary_page([*folds.values()], missing, Setting.of(stage.config)))
