@@ -159,7 +159,7 @@ def _recipe(given: Changes, settings: Mapping[str, Any]) -> Changes:
     except CgdaError:
         warnings.warn(NO_DOWNLOAD, stacklevel=4)
         return FROM_SCRATCH | changes
-    return changes
+    return changes | {"recommended.size": max(defaults.size, 32)}  # the least that the default network takes
 
 
 def _known(y: Any) -> tuple[np.ndarray, np.ndarray]:
