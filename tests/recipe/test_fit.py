@@ -74,6 +74,12 @@ def test_python_the_stored_model_and_onnx_agree(pretrained, choice, tmp_path):
         np.testing.assert_allclose(answer, expected[:1], atol=1e-4)
 
 
+def test_the_callers_random_state_is_left_alone(pretrained):
+    before = torch.get_rng_state()
+    fitted(pretrained | {"recommended.choose": "both"})
+    assert torch.equal(before, torch.get_rng_state())
+
+
 def test_it_runs_on_a_gpu(pretrained):
     with gpu() as device:
         result = fitted(pretrained | {"recommended.choose": "both"}, device=device)

@@ -63,7 +63,7 @@ def test_spreading_helps_uneven_classes_among_clutter():
     few, test = np.arange(3), np.arange(600) % 3
     clutter = torch.tensor(random.normal(size=(300, 64))).float() / 9
     examples, crops = Examples(draw(few), few, 3, 0.3, True), draw(test)
-    spread = Spreader(torch.cat([draw(np.repeat(few, [200, 70, 30])), clutter])).head(examples, examples.head())
+    spread = Spreader(torch.cat([draw(np.repeat(few, [200, 70, 30])), clutter]), 3).head(examples, examples.head())
     before, after = (np.mean((crops @ head).argmax(1).numpy() == test) for head in (examples.head(), spread))
     assert after > before + 0.03
 

@@ -21,6 +21,7 @@ from cgda.recipe.tuned import Tuned
 from cgda.training.classifier import Classifier, Description
 from cgda.training.inference import pool_logits
 from cgda.training.loop import History
+from cgda.training.updates import seeded
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Fitted:
     facts: dict[str, Any]
 
 
+@seeded(0)  # building a network draws weights, which must leave the caller's random state alone
 def fit_recipe(
     labelled: Pool,
     unlabelled: Pool,
@@ -98,6 +100,6 @@ def fit_recipe(
 
 def _in_words(choice: str, description: Description, pretrained: bool) -> str:
     first, *others = names = [spec.backbone for spec in description.encoders]
-    tuned = f"a fine-tuned {first}" if pretrained else f"the network {first}, trained from scratch"
+    tuned = f"a fine-tuned {first}" if pretrained else f"the network “{first}”, trained from scratch"
     frozen = f"a linear classifier on the frozen features of {', '.join(others if choice == 'both' else names)}"
     return {"tuned": tuned, "frozen": frozen, "both": f"the mean of {tuned} and {frozen}"}[choice]

@@ -46,7 +46,7 @@ class Frozen:
         """The candidate, and its calibrated logits for the unlabelled crops."""
         examples, origins = self._with_copies(symmetries)
         points = self.scaling(self._features(unlabelled))
-        spreader = Spreader(points) if len(unlabelled) >= FEWEST_UNLABELLED else None
+        spreader = Spreader(points, examples.classes) if len(unlabelled) >= FEWEST_UNLABELLED else None
 
         def heads(examples: Examples) -> Tensor:
             own = examples.head()
@@ -71,7 +71,7 @@ class Frozen:
     def worth_labelling(self, unlabelled: Pool, count: int) -> list[int]:
         """Rows of the unlabelled crops, best first. A crop is doubtful if its two likeliest classes are close."""
         features = self.scaling(self._features(unlabelled))
-        spreader = Spreader(features)
+        spreader = Spreader(features, self.examples.classes)
         scores = features @ spreader.head(self.examples, self.examples.head())
         first, second = (DOUBT_SHARPNESS * scores).softmax(1).topk(2).values.T
         known = self.examples.features @ spreader.basis

@@ -12,7 +12,7 @@ from cgda.recipe.probe import Examples
 from cgda.recipe.ridge import ridge
 from cgda.training.updates import seeded
 
-RANK = 384  # the pool's main directions, which are all that a head on guesses can learn
+RANKS, RANK_PER_CLASS = (384, 1024), 8  # of the pool's main directions, in which the head is fitted
 NEIGHBOURS = 10
 ROUNDS, HOPS = 4, 10
 SMOOTHING = 0.5  # the neighbours' share in a guess
@@ -20,10 +20,11 @@ SHARPNESS = 20  # turns a regression's scores into logits
 
 
 class Spreader:
-    def __init__(self, unlabelled: Tensor) -> None:
+    def __init__(self, unlabelled: Tensor, classes: int) -> None:
+        rank = min(max(RANK_PER_CLASS * classes, RANKS[0]), RANKS[1])
         with seeded(0):
             sample = unlabelled[torch.randperm(len(unlabelled))[:4000]]
-            self.basis = torch.svd_lowrank(sample, min(RANK, *sample.shape), niter=1)[2]
+            self.basis = torch.svd_lowrank(sample, min(rank, *sample.shape), niter=1)[2]
         self.unlabelled, self.points = unlabelled, unlabelled @ self.basis
         self.graph = _graph(normalize(self.points))
 

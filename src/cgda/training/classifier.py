@@ -79,7 +79,7 @@ class Classifier(nn.Module):
             check_size(folder / "model.json", limits.DESCRIPTION_BYTES)
             description = Description.model_validate(read_versioned(folder / "model.json"))
             weights = load_file(folder / "weights.safetensors")
-            with no_larger_than(weights):
+            with no_larger_than(weights), torch.random.fork_rng(devices=[]):
                 network = description.network()
             network.load_state_dict(weights)
         except (ValidationError, SafetensorError, RuntimeError, OSError) as error:

@@ -81,11 +81,21 @@ def machine_speed(config: Config) -> tuple[float, float]:
             matrix @ matrix
             times.append(time.perf_counter() - began)
     core = REFERENCE_SECONDS / float(np.median(times))
-    if config.device != "cpu" and driver.cuda_version() is not None:
+    if _has_working_gpu(config.device):
         return min(core, 1.5), GPU_SPEED
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, int(os.environ.get("OMP_NUM_THREADS") or cores))
     return min(core, 1.5), core * threads**0.75  # wider vectors do not speed Python up
+
+
+def _has_working_gpu(device: str) -> bool:
+    if device == "cpu" or driver.cuda_version() is None:  # without loading torch
+        return False
+    import torch
+
+    from cgda.training.devices import gpu_fault
+
+    return gpu_fault(torch.device("cuda" if device == "auto" else device)) is None
 
 
 def seconds(config: Config, amounts: Amounts, speed: tuple[float, float]) -> float:
@@ -114,6 +124,7 @@ def _papers_arms(config: Config, arms: list[str], seeds: int) -> float:
     sweeps, generator = config.sweeps, config.generator
     methods = [ARMS[arm].method for arm in arms if ARMS[arm].stage != "recommended"]
     methods += ["mixmatch"] * (len(sweeps.k) * len(sweeps.k_arms) + len(sweeps.gamma) + len(sweeps.beta))
+    methods = [config.losses.method if method == "mixmatch" else method for method in methods]
     steps = generator.pretrain_steps + generator.finetune_steps * (1 + len(sweeps.gamma))
     generates = sweeps.k or sweeps.gamma or any("synthetic" in ARMS[arm].unlabelled for arm in arms)
     image = GENERATOR * (generator.width / 16) ** 1.7 * (config.crops.size / 32) ** 2

@@ -1,5 +1,6 @@
 """The recommended model: its own crops, their frozen features, and the fit."""
 
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -22,10 +23,11 @@ from cgda.recipe.crops import likeliest_objects, stored_side
 from cgda.recipe.features import encode, features_file, frozen_encoders
 from cgda.recipe.fit import Fitted, fit_recipe
 from cgda.recipe.limits import unlabelled_limit
-from cgda.storage import replacing
+from cgda.storage import read_json, replacing, write_json
 from cgda.training.encoders import Encoder
 
 SUMMARY = "  {arm}: {description}, from {labelled_images} labelled and {unlabelled_images} unlabelled images"
+NOT_GUIDED = {"k": 0, "gamma": None, "sweep": None, "point": None}  # so that runs line up in MLflow
 CHUNK = 1024  # crops whose features are saved together, which is the most that a killed run loses
 
 
@@ -68,40 +70,48 @@ def features(stage: Stage) -> None:
 
 
 def recommended(stage: Stage) -> None:
-    pool, config, tracker = Pool.open(stage.input("recommended_crops", "training")), stage.config, tracker_for(stage)
-    labelled, unlabelled, records = pool[pool.labels != UNLABELLED], pool[pool.labels == UNLABELLED], []
+    pool, config, records = Pool.open(stage.input("recommended_crops", "training")), stage.config, []
+    settings = config.recommended.model_dump(mode="json")
+    losses = config.losses.model_dump() if config.recommended.method != "supervised" else None
+    crops = [pool.digest(), pool.spec.model_dump(), pool.index.unit.tolist()]
     for arm in stage.plan["arms"]:
         for seed in dict.fromkeys(config.train.seeds):
-            settings = config.recommended.model_dump(mode="json")
-            record = stage.record(
-                arm, seed, {"arm": arm, **settings, "k": 0, "gamma": None, "sweep": None, "point": None}
-            )
-            with tracker.watching([record]):
-                fitted = fit_recipe(
-                    labelled,
-                    unlabelled if ARMS[arm].unlabelled else unlabelled[:0],
-                    config,
-                    seed,
-                    stage.device,
-                    encode=partial(_stored_features, stage, pool),
-                    checkpoints=stage.checkpoints / record.folder,
-                )
-                _judge(record, fitted)
-                fitted.classifier.save(stage.out / record.folder)
-                record.save(stage.out)
-                tracker.finish(record)
+            record = stage.record(arm, seed, {"arm": arm, **settings, **NOT_GUIDED})
+            kept = stage.kept([arm, seed, settings, losses, crops], arm)
+            if not record.take_results(kept):
+                _fit(stage, pool, record, kept)
+            record.params |= read_json(kept / "facts.json")
+            shutil.copytree(kept, stage.out / record.folder)
+            record.save(stage.out)
+            tracker_for(stage).finish(record)
             records.append(record)
             console.print(SUMMARY.format(**record.params))
     deliver_early(stage, records)
 
 
+def _fit(stage: Stage, pool: Pool, record: RunRecord, folder: Path) -> None:
+    labelled, unlabelled = pool[pool.labels != UNLABELLED], pool[pool.labels == UNLABELLED]
+    fitted = fit_recipe(
+        labelled,
+        unlabelled if ARMS[record.name].unlabelled else unlabelled[:0],
+        stage.config,
+        record.seed,
+        stage.device,
+        encode=partial(_stored_features, stage, pool),
+        checkpoints=stage.checkpoints / record.folder,
+    )
+    _judge(record, fitted)
+    fitted.classifier.save(folder)
+    facts = fitted.facts | {"backbone": fitted.classifier.description.backbone, "cross_validated": True}
+    facts |= {"labelled": facts["labelled_images"], "unlabelled": facts["unlabelled_images"]}
+    write_json(folder / "facts.json", facts | ({"steps": 0} if facts["choice"] == "frozen" else {}))
+    record.keep_results(folder)
+
+
 def _judge(record: RunRecord, fitted: Fitted) -> None:
-    logits, labels, facts = fitted.held_out, fitted.labels, fitted.facts
+    logits, labels = fitted.held_out, fitted.labels
     if not len(labels):
         raise CgdaError("There are too few labels to cross-validate. Label each class in at least two images.")
-    record.params |= facts | {"labelled": facts["labelled_images"], "unlabelled": facts["unlabelled_images"]}
-    record.params |= {"backbone": fitted.classifier.description.backbone, "cross_validated": True}
-    record.params["steps"] = 0 if facts["choice"] == "frozen" else record.params["steps"]
     record.history = fitted.history
     record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
     record.fault = "collapsed" if fitted.collapsed else None
