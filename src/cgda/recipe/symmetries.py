@@ -26,7 +26,9 @@ SIDE, CROPS, FOLDS, PENALTY = 64, 320, 8, 0.1
 FEWEST_CROPS = 60  # with fewer, nothing can be told from anything, and every change would pass as natural
 # A change is natural if this share of crops, changed or not, is taken for the other kind. A network that never saw
 # the other polarity fails outright on it, so inverting needs less proof.
-MISTAKEN = {"mirror": 0.0, "flip": 0.15, "turn": 0.15, "invert": 0.08}
+GREY = {"mirror": 0.0, "flip": 0.15, "turn": 0.15, "invert": 0.08}
+# Photographs vary so much that a few hundred hardly show which way is up, so they must be near chance.
+COLOUR = {"mirror": 0.0, "flip": 0.42, "turn": 0.42}
 MARGIN_LEFT = 0.3  # it confuses a class if less than this share of the class's margin is left
 
 
@@ -52,15 +54,17 @@ def choose_symmetries(labelled: Pool, unlabelled: Pool, encoder: Encoder | None,
     device = device_of(encoder) if encoder else torch.device("cpu")
     plain = [over_pool(partial(_seen, lens, None), crops, device) for lens in lenses]
 
+    needed = GREY if labelled.spec.channels == 1 else COLOUR
+
     def is_allowed(name: str) -> bool:
         changed = [over_pool(partial(_seen, lens, name), crops, device) for lens in lenses]
         kernels = list(map(_kernel, plain, changed))
         if confuses_classes(kernels, known.labels, folds):
             return False
-        return mistaken_share(kernels[-1], folds) >= MISTAKEN[name]
+        return mistaken_share(kernels[-1], folds) >= needed[name]
 
-    names = list(SYMMETRIES) if encoder and len(crops) >= FEWEST_CROPS else ["mirror"]
-    return tuple(name for name in names if (name != "invert" or labelled.spec.channels == 1) and is_allowed(name))
+    names = list(needed) if encoder and len(crops) >= FEWEST_CROPS else ["mirror"]
+    return tuple(name for name in names if is_allowed(name))
 
 
 def mistaken_share(kernel: Tensor, folds: np.ndarray) -> float:
