@@ -2,6 +2,7 @@
 
 import pytest
 from data.sample_datasets import BOX_WRITERS, coco_text, picture, pictures, voc_text, write
+from PIL import Image
 
 from cgda.data.readers import read_dataset
 from cgda.errors import CgdaError
@@ -132,3 +133,12 @@ def test_twins_stay_with_their_frames(tmp_path):
     frames = read_dataset(write(parts(tmp_path, "coco", "train", "val"), twins)).frames.set_index("image")
     assert frames.loc["val/raw/1.tif", ["split", "original"]].tolist() == ["val", "val/1.png"]
     assert frames.loc[["val/1.png", "val/2.png"], "original"].tolist() == ["val/1.png", ""]
+
+
+def test_none_pools_a_datasets_own_split(tmp_path):
+    for number, name in enumerate(f"{split}/{label}" for split in ("train", "test") for label in "ab"):
+        (tmp_path / name).mkdir(parents=True)
+        Image.new("L", (8, 8), 40 * number).save(tmp_path / name / "0.png")
+    assert set(read_dataset(tmp_path).frames["split"]) == {"train", "test"}
+    pooled = read_dataset(tmp_path, "none")
+    assert (set(pooled.frames["split"]), set(pooled.boxes["label"])) == ({""}, {"a", "b"})

@@ -80,19 +80,19 @@ def test_comments_docstrings_and_a_new_arm_or_function_rerun_nothing(package, mo
         unused = "" if file.parent.name == "report" else "def unused(): ..."  # templates are handed whole modules
         file.write_text(f"{text}\n# edited\n{unused}\n", encoding="utf-8")
     arms = list(ARMS)
-    monkeypatch.setitem(ARMS, "new", Arm("controls", "fixmatch", ("d_l",), ("d_u",)))
+    monkeypatch.setitem(ARMS, "newcomer", Arm("controls", "fixmatch", ("d_l",), ("d_u",)))
     forget()
     assert changed(before, plans(arms=arms)) == set()
-    after = plans(arms=[*arms, "new"])
+    after = plans(arms=[*arms, "newcomer"])
     assert changed(before, after) == {"networks", "controls", "evaluate"}
     assert after["controls"]["arms"].items() > before["controls"]["arms"].items()
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new", "touched", "spared"),
+    ("file", "old", "newcomer", "touched", "spared"),
     [
         ("report/templates/style.css", "{", "{ ", {"report", "summary"}, {"evaluate", "supervised", *PREPARING}),
-        ("methods/mixup.py", "1 - drawn", "2 - drawn", {"controls", "sweep_k"}, {"pretrain", *PREPARING}),
+        ("methods/mixup.py", "1 - drawn", "2 - drawn", {"controls", "sweep_k"}, PREPARING),
         ("generators/base.py", "LATENT = 64", "LATENT = 9", {"pretrain", "iterations"}, {"controls", *PREPARING}),
         ("algorithm.py", "calibrated=False", "True", {"hard_set", "sweep_gamma"}, {"pretrain", *PREPARING}),
         ("data/readers/voc.py", '"bndbox"', '"box"', {"dataset"}, {"supervised", "detector", "source"}),

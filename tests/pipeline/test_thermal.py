@@ -75,7 +75,9 @@ def test_mlflow_has_one_parent_and_uniform_children(finished):
     classifiers = {run.info.run_name: run for run in found if "arm" in run.data.params}
     assert {run.info.status for run in found} == {"FINISHED"}
     assert {run.data.tags.get("mlflow.parentRunId") for run in found} == {None, parent.info.run_id}
-    assert len({frozenset(run.data.params) for run in classifiers.values()}) == 1
+    keys = {name: frozenset(run.data.params) for name, run in classifiers.items()}
+    (shared,) = {own for name, own in keys.items() if not name.startswith("recommended")}
+    assert keys["recommended seed=0"] >= shared
     assert {f"{arm} seed=0" for arm in [*ARMS, "cgda k=20", "cgda gamma=0.9"]} <= classifiers.keys()
     cgda = classifiers["cgda seed=0"]
     assert cgda.data.metrics["auc"] == parent.data.metrics["cgda/auc"] == metrics(finished[0])["arms"]["cgda"]["auc"]

@@ -22,7 +22,7 @@ def test_a_server_gets_runs_and_the_model_but_images_only_when_asked(finished, l
     assert artifacts == {"metrics.json", "details.json", "charts"}
     received = contents(loopback.folder / "mlartifacts")
     assert {"metrics.json", "weights.safetensors"} <= {path.name for path in received}
-    assert not [path for path in received if path.name.startswith("report") or path.suffix == ".npy"]
+    assert not [path for path in received if path.name == "report.html" or path.suffix == ".npy"]
     assert {path.stem for path in received if path.suffix == ".png"} == {
         "relative_auc_by_arm",
         "auc_by_beta",

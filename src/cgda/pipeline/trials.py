@@ -1,10 +1,11 @@
 """Training a stage's arms: a job for each seed, tracked as it runs and saved as it ends."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from cgda.config.schema import Config
 from cgda.data.pools import Pool
@@ -68,15 +69,18 @@ def run_trials(stage: Stage, trials: Sequence[Trial]) -> list[RunRecord]:
             fault = f", {record.fault}" if record.fault else ""
             console.print(f"  {record.name}, seed {record.seed}: validation AUC {record.validation['auc']:.3f}{fault}")
     for _, record, kept in runs:
-        shutil.copytree(kept, stage.out / record.folder)
-        record.save(stage.out)
+        record.save_with(kept, stage.out)
     return [record for _, record, _ in runs]
+
+
+def validation_scores(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    return score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
 
 
 def _note_results(record: RunRecord, trained: Trained, job: Job) -> None:
     logits, labels = trained.validation_logits, job.validation.labels
     record.history = trained.history
-    record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
+    record.validation = validation_scores(logits, labels)
     record.fault = "diverged" if trained.diverged else "collapsed" if has_collapsed(logits, labels) else None
 
 

@@ -57,7 +57,7 @@ def _grid(table: Table, rows: int = ROWS) -> str:
         drawn.add_column(heading, justify="right")
     for row in table.rows[:rows]:
         drawn.add_row(*(printable(f"{cell.text} ({cell.aside})" if cell.aside else cell.text) for cell in row))
-    console = Console(markup=False, highlight=False, emoji=False, color_system=None)
+    console = Console(markup=False, highlight=False, emoji=False, color_system=None, width=1000)  # cuts no name
     with console.capture() as captured:
         console.print(drawn)
     more = [f"… and {len(table.rows) - rows:,} more, in the JSON and the report."] if len(table.rows) > rows else []

@@ -24,6 +24,8 @@ def with_splits(listing: Listing, located: Located, frames: pd.DataFrame, boxes:
     labelled = set().union(*(parts[image] for image in frames.loc[frames["annotated"], "image"]))
     if listing.test_split not in ("", *ANSWERS, *labelled):
         raise CgdaError(f"{listing.root}: has no annotated split {listing.test_split!r}. Correct data.test_split.")
+    if listing.test_split == NO_TEST:
+        return frames.assign(split="")
     roles = _roles(listing, labelled) if labelled else _unnamed_roles(listing, located, boxes, any(frames["group"]))
     splits = []
     for image in frames["image"]:
@@ -129,7 +131,7 @@ def _roles(listing: Listing, parts: set[str]) -> dict[str, str]:
     is_series = not known and (len(parts) > len(layout.SPLITS) or len({re.sub(r"\d+", "", p) for p in parts}) == 1)
     if "test" in known:
         left = "val" if len(unknown) == 1 and known == {"train", "test"} else "train"
-    elif len(unknown) == 1 and "train" in known and listing.test_split != NO_TEST:
+    elif len(unknown) == 1 and "train" in known:
         left = "test"
     elif unknown and listing.ask and not listing.test_split and not is_series:
         raise question(listing, parts)

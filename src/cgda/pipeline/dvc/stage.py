@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cgda.config.schema import Config
+from cgda.pipeline.dvc import kept
 from cgda.pipeline.dvc.declarations import Declaration, recorded_hashes
 from cgda.pipeline.layout import PLAN, PRIVATE, WORK
 from cgda.pipeline.records import RunRecord
 from cgda.progress import console
-from cgda.storage import digest, write_json
+from cgda.storage import digest
 
 if TYPE_CHECKING:
     import torch
@@ -98,10 +99,10 @@ class Stage:
     def drop_unused(self) -> None:
         """After success: the checkpoints, and what was kept for earlier runs and not needed by this one."""
         shutil.rmtree(PRIVATE / "checkpoints" / self.title, ignore_errors=True)
-        for folder in set((PRIVATE / "kept" / self.title).glob("*/")) - self.kept_in_use:
-            shutil.rmtree(folder)
         if self.kept_in_use:
-            write_json(self._kept_folder / f"{self.key}.json", True)
+            kept.keep_only(self.title, self.key, self.kept_in_use)
+        else:
+            shutil.rmtree(kept.KEPT / self.title, ignore_errors=True)
 
     def record(self, name: str, seed: int, settings: dict[str, Any]) -> RunRecord:
         facts = {"fold": self.fold, "stage": self.name, "seed": seed, "device": self.device.type}
@@ -109,9 +110,4 @@ class Stage:
 
     @cached_property
     def _kept_folder(self) -> Path:
-        folder = PRIVATE / "kept" / self.title
-        if (folder / f"{self.key}.json").exists():  # nothing has changed, so this run was forced
-            shutil.rmtree(folder)
-        for earlier in folder.glob("*.json"):
-            earlier.unlink()
-        return folder
+        return kept.open_for(self.title, self.key)

@@ -11,6 +11,7 @@ from cgda.config.schema import Config
 from cgda.experiment.arms import ARMS, arms_to_run
 from cgda.pipeline.dvc.code import code_hash, functions_in
 from cgda.pipeline.dvc.declarations import Declaration, declarations
+from cgda.pipeline.dvc.kept import adopt_outputs
 from cgda.pipeline.dvc.parameters import values_of
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.layout import WORK
@@ -33,6 +34,7 @@ def plan(stage: Stage) -> None:
     rest = digest([code, {key: value for key, value in files.items() if key not in DATASET_KEYS}])
     write_json(stage.out / STATE.name, {"params": config.model_dump(mode="json"), "code_and_files": rest})
     drop_stale_receipt(config)
+    adopt_outputs()
 
 
 def plan_stages(config: Config, stages: dict[str, Declaration]) -> dict[str, dict[str, Any]]:

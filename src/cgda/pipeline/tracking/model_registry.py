@@ -53,7 +53,8 @@ def register_model(
         latest = versions[0]
     else:
         facts = {CONTENT: content, "arm": arm} | {key: f"{value:.3f}" for key, value in (scores or {}).items()}
-        latest = client.create_model_version(name, f"models:/{logged}", run, facts, model_id=logged)
+        origin = client.get_logged_model(logged).source_run_id  # a server accepts no other run
+        latest = client.create_model_version(name, f"models:/{logged}", origin, facts, model_id=logged)
         # The model's page reads this tag, which only `mlflow.register_model` and a server would set.
         registered = json.dumps([{"name": name, "version": latest.version}])
         client.set_logged_model_tags(logged, {"mlflow.modelVersions": registered})
