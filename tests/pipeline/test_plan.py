@@ -89,7 +89,7 @@ def test_comments_docstrings_and_a_new_arm_or_function_rerun_nothing(package, mo
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "newcomer", "touched", "spared"),
+    ("file", "old", "new", "touched", "spared"),
     [
         ("report/templates/style.css", "{", "{ ", {"report", "summary"}, {"evaluate", "supervised", *PREPARING}),
         ("methods/mixup.py", "1 - drawn", "2 - drawn", {"controls", "sweep_k"}, PREPARING),
