@@ -77,7 +77,7 @@ def test_comments_docstrings_and_a_new_arm_or_function_rerun_nothing(package, mo
     before = plans(arms=list(ARMS))
     for file in package.rglob("*.py"):
         text = file.read_text(encoding="utf-8").replace('."""\n', '. Edited."""  # and a comment\n')
-        unused = "" if file.parent.name == "report" else "def unused(): ..."  # templates are handed whole modules
+        unused = "def unused(): ..." if file.parent.name in ("stages", "training", "methods") else ""
         file.write_text(f"{text}\n# edited\n{unused}\n", encoding="utf-8")
     arms = list(ARMS)
     monkeypatch.setitem(ARMS, "newcomer", Arm("controls", "fixmatch", ("d_l",), ("d_u",)))
