@@ -61,7 +61,9 @@ def probe(task, config, seed, cache):
     def tokens(pool):
         return cache(encoder, pool)[:, -encoder.widths[-1] :].astype(np.float32)
 
-    head = LogisticRegression(C=0.1, max_iter=1000).fit(tokens(task.labelled), task.labelled.labels)
+    head = LogisticRegression(C=0.1, max_iter=1000, class_weight="balanced").fit(
+        tokens(task.labelled), task.labelled.labels
+    )
     return lambda pool: np.log(head.predict_proba(tokens(pool)).clip(1e-30)), {}, None
 
 
@@ -124,7 +126,7 @@ def main():
                 print(json.dumps(rows[-1]), flush=True)
                 if options.models and variant == "default":
                     classifier.save(options.models / f"{name}-{draw}".replace(" ", "-"))
-    table = pd.DataFrame(rows).groupby(["task", "settings", "variant"])
+    table = pd.DataFrame([row for row in rows if row["draw"] in options.draws]).groupby(["task", "settings", "variant"])
     print(table[["balanced_accuracy", "auc", "cpu_seconds"]].mean().assign(draws=table.size()).round(3).to_string())
 
 

@@ -93,7 +93,9 @@ def hit_uav(folder, draw, settings, fold, detections):
     found = found[found.image.map(ranges).isin(roles.training) & ~found.image.isin(frames)]
     unlabelled = likeliest_objects(found, unlabelled_limit(settings, 2)).assign(label=UNLABELLED)
     side = stored_side(labelled, settings.context, settings)
-    spec = CropSpec(classes=tuple(sorted(data.classes)), channels=1, size=side, context=settings.context)
+    spec = CropSpec(
+        classes=tuple(sorted(data.classes)), channels=1, size=side, context=settings.context, frame_side=640
+    )
     pools = (cut_boxes(dataset.root, rows, spec, cut) for rows in (labelled, unlabelled, test))
     return Task(*pools, bare=cut_boxes(dataset.root, test, spec, cut_alone))
 

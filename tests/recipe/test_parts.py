@@ -52,6 +52,29 @@ def test_the_layer_that_tells_the_classes_gets_the_largest_share():
     torch.testing.assert_close(torch.from_numpy(features) @ weight.T + bias, scaling(features) @ head)
 
 
+def test_a_large_class_does_not_move_the_boundary():
+    def draw(labels, seed):
+        return (np.random.default_rng(seed).normal(size=(len(labels), 20)) + labels[:, None]).astype(np.float32)
+
+    labels = np.repeat([0, 1], [190, 10])
+    scaling = fit_scaling(features := draw(labels, 0), [20], labels, np.arange(200) % 5)
+    head = Examples(scaling(features), labels, 2, scaling.penalty, True).head()
+    assert ((scaling(draw(np.zeros(200), 1)) @ head).argmax(1) == 0).float().mean() > 0.9
+
+
+def test_a_few_arrows_at_random_places_are_not_mirrored():
+    kept = []
+    for seed in range(10):
+        random, labels = np.random.default_rng(seed), np.arange(20) % 2
+        images = random.integers(60, 90, (20, 1, 32, 32), np.uint8)
+        for image, label, (top, left) in zip(images, labels, random.integers(4, 16, (20, 2)), strict=True):
+            arrow = np.abs(np.arange(11)[:, None] - 5) == np.arange(6)
+            image[0, top : top + 11, left : left + 6][arrow[:, ::-1] if label else arrow] = 250
+        pool = Pool.of(CropSpec(classes=("<", ">"), channels=1), images, "ground_truth", labels)
+        kept += choose_symmetries(pool, pool[:0], None, seed)
+    assert len(kept) <= 1
+
+
 def test_spreading_helps_uneven_classes_among_clutter():
     random = np.random.default_rng(0)
     centres = random.normal(size=(3, 64)) * 0.5
@@ -75,6 +98,13 @@ def test_the_fastest_wins_unless_it_is_told_from_the_best(count, tuned, frozen, 
     labels, noise = np.arange(count) % 2, np.random.default_rng(0).normal(size=(count, 2))
     folds = Folds(labels, np.arange(count), np.arange(count) // 2 % 2)
     assert choose(*(noise + skill * np.eye(2)[labels] for skill in (tuned, frozen)), folds) == choice
+
+
+def test_for_boxes_a_small_sure_deficit_does_not_cost_the_speed():
+    labels, noise = np.arange(400) % 2, np.random.default_rng(0).normal(size=(400, 2))
+    tuned, frozen = (noise + skill * np.eye(2)[labels] for skill in (2, 2.2))
+    folds = Folds(labels, np.arange(400), np.arange(400) // 2 % 2)
+    assert (choose(tuned, frozen, folds), choose(tuned, frozen, folds, boxes=True)) == ("frozen", "tuned")
 
 
 class Pixels(torch.nn.Module):

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from cgda.recipe.folds import Folds
+from cgda.recipe.limits import FEWEST_LABELS
 from cgda.training.encoders import Ensemble
 
 TUNED_SHARE = 0.35  # in a mean of the two: it is the weaker wherever it is not chosen alone
 CONFIDENCE = 0.99  # that tells two candidates apart
 LARGEST_DEFICIT = 0.15  # in log loss, that speed may cost where a few uneven groups leave much in doubt
-FEWEST_LABELS = 100  # with fewer, little can be told apart, and frozen features are the safer guess
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,15 @@ class Candidate:
     unlabelled: int
 
 
-def choose(tuned: np.ndarray, frozen: np.ndarray, folds: Folds) -> str:
+def choose(tuned: np.ndarray, frozen: np.ndarray, folds: Folds, boxes: bool = False) -> str:
     """From held-out logits on the same folds: the fastest that cannot be told from the best."""
     tuned, frozen = (logits / folds.temperature(logits) for logits in (tuned, frozen))
     options = {"tuned": tuned, "frozen": frozen, "both": TUNED_SHARE * tuned + (1 - TUNED_SHARE) * frozen}
     deficit = (folds.losses(tuned) - folds.losses(frozen)).sum()
+    if boxes and folds.tested.sum() >= FEWEST_LABELS:  # a frame holds many, so a slow model must clearly be better
+        tied = folds.first_of_the_best({"tuned": tuned, "frozen": frozen}, CONFIDENCE) == "tuned"
+        if tied or deficit <= LARGEST_DEFICIT:
+            return "tuned"
     speed_counts = folds.tested.sum() >= FEWEST_LABELS and deficit <= LARGEST_DEFICIT
     order = ("tuned", "frozen", "both") if speed_counts else ("frozen", "both", "tuned")
     return folds.first_of_the_best({name: options[name] for name in order}, CONFIDENCE)

@@ -60,7 +60,7 @@ def fit_recipe(
     frozen = Frozen(encoders, encode, labelled, settings, seed) if choice != "tuned" else None
     tuned = Tuned(tuner, labelled, halves) if choice != "frozen" else None
     if choice == "auto" and tuned and frozen:
-        choice = choose(tuned.held_out, frozen.held_out(halves), halves)
+        choice = choose(tuned.held_out, frozen.held_out(halves), halves, boxes=bool(labelled.spec.frame_side))
 
     candidates: list[Candidate] = []
     teacher = None

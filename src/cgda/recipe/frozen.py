@@ -19,7 +19,7 @@ from cgda.selection.suggest import herd
 from cgda.training.encoders import Encoder, Ensemble
 
 FOLDS = 5
-FEWEST_UNLABELLED = 30  # to make a graph of
+FEWEST_UNLABELLED, MOST_IN_GRAPH = 30, 20_000  # to make a graph of, which takes time by the square
 SPREAD_SHARES = (0.5, 1.0, 0.0)  # of the spread head beside the labels' own, in order of preference
 DOUBT_SHARPNESS = 12  # about what calibration finds
 BARE_SHARE = 0.25  # of the copies
@@ -32,7 +32,9 @@ class Frozen:
         self, encoders: Sequence[Encoder], encode: Encode, labelled: Pool, settings: Recommended, seed: int
     ) -> None:
         self.encoders, self.encode, self.labelled, self.settings, self.seed = encoders, encode, labelled, settings, seed
-        self.folds, features = Folds.of(labelled, FOLDS, seed), self._features(labelled)
+        each = int(np.median(np.bincount(labelled.labels)))
+        count = FOLDS if each > 3 else max(2, each)  # a small fold that lacks some classes gives its own away
+        self.folds, features = Folds.of(labelled, count, seed), self._features(labelled)
         widths = [width for encoder in encoders for width in encoder.widths]
         self.scaling = fit_scaling(features, widths, labelled.labels, self.folds.numbers)
         self.examples = Examples(
@@ -46,7 +48,8 @@ class Frozen:
         """The candidate, and its calibrated logits for the unlabelled crops."""
         examples, origins = self._with_copies(symmetries)
         points = self.scaling(self._features(unlabelled))
-        spreader = Spreader(points, examples.classes) if len(unlabelled) >= FEWEST_UNLABELLED else None
+        graph_rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MOST_IN_GRAPH])
+        spreader = Spreader(points[graph_rows], examples.classes) if len(unlabelled) >= FEWEST_UNLABELLED else None
 
         def heads(examples: Examples) -> Tensor:
             own = examples.head()
@@ -64,8 +67,8 @@ class Frozen:
         network = Ensemble(self.encoders, examples.classes).requires_grad_(False)
         for parameter, value in zip((network.head.weight, network.head.bias), self.scaling.undone(head), strict=True):
             parameter.copy_(value)
-        candidate = Candidate(network, options[share], len(unlabelled) if share else 0)
-        temperature = self.folds.temperature(options[share])
+        candidate = Candidate(network, options[share], len(graph_rows) if share else 0)
+        temperature = self.folds.temperature(options[share]) if self.folds.can_judge else 1 / DOUBT_SHARPNESS
         return calibrated(candidate, temperature), (points @ head).numpy() / temperature
 
     def worth_labelling(self, unlabelled: Pool, count: int) -> list[int]:

@@ -4,6 +4,7 @@ from cgda.config.recipe import Recommended
 from cgda.errors import CgdaError
 from cgda.training.weight_names import is_hub_name
 
+FEWEST_LABELS = 100  # with fewer, little can be told apart, and frozen features are the safer guess
 DEFAULT_FROZEN = (
     "timm/vit_small_patch14_dinov2.lvd142m",
     "timm/convnext_tiny.in12k_ft_in1k",

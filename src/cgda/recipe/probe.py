@@ -65,7 +65,8 @@ class Examples:
 def fit_scaling(features: np.ndarray, widths: Sequence[int], labels: np.ndarray, folds: np.ndarray) -> Scaling:
     rows = evenly(labels, MOST_CROPS, 0)
     sample, labels, folds = torch.from_numpy(features[rows]).float(), labels[rows], folds[rows]
-    centre, scales = sample.mean(0), []
+    # The head has no intercept, so its boundaries pass through the centre, which must not lie inside the largest class.
+    centre, scales = weights_of(labels) @ sample / len(sample), []
     for layer in sample.split(list(widths), 1):
         spread = layer.std(0)
         scale = 1 / (spread + 0.1 * spread.mean() + 1e-6)  # a channel that hardly varies is not blown up

@@ -76,7 +76,7 @@ def mistaken_share(kernel: Tensor, folds: np.ndarray) -> float:
 
 
 def confuses_classes(kernels: Sequence[Tensor], labels: np.ndarray, folds: np.ndarray) -> bool:
-    """Whether some class loses most of its best held-out margin once the changed copies keep their labels."""
+    """Whether, once the changed copies keep their labels, answers are near chance or a class loses its margin."""
 
     def margins(kernel: Tensor, copies: int) -> np.ndarray:
         rows = torch.cat([torch.arange(len(labels)) + copy * len(kernel) // 2 for copy in range(copies)])
@@ -87,11 +87,16 @@ def confuses_classes(kernels: Sequence[Tensor], labels: np.ndarray, folds: np.nd
         return (scores[own] - scores.masked_fill(own, -torch.inf).amax(1))[: len(labels)].numpy()
 
     if not (tested := testable(labels, folds)).any():
-        return False
+        return True
     before, after = (
         pd.DataFrame([margins(kernel, copies)[tested] for kernel in kernels]).T.groupby(labels[tested])
         for copies in (1, 2)
     )
+    # A change must be shown harmless: with few labels, left and right look just like classes that cannot be learnt.
+    recall = max((after[lens].agg(lambda margins: (margins > 0).mean())).mean() for lens in range(len(kernels)))
+    chance = 1 / after.ngroups
+    if recall <= chance + 2 * np.sqrt(chance * (1 - chance) * (1 / after.size()).sum()) / after.ngroups:
+        return True
     error = np.sqrt(before.var().fillna(0).mean().max() / before.size())
     margin = before.mean().max(axis=1)
     return bool(((margin > 3 * error) & (after.mean().max(axis=1) < MARGIN_LEFT * margin)).any())

@@ -17,7 +17,7 @@ from cgda.data.dataset import Dataset
 from cgda.data.files import walk
 from cgda.data.readers import read_dataset
 from cgda.experiment.arms import ARMS, arms_to_run
-from cgda.recipe.limits import frozen_weights, unlabelled_limit
+from cgda.recipe.limits import FEWEST_LABELS, frozen_weights, unlabelled_limit
 from cgda.training import driver
 
 REFERENCE_SECONDS = 0.0033
@@ -113,8 +113,10 @@ def _recipe(config: Config, amounts: Amounts, fits: int) -> float:
     """Whole images are taken to end with the frozen networks, and boxes with the fine-tuned one."""
     settings = config.recommended
     crops = amounts.labelled + min(amounts.unlabelled, unlabelled_limit(settings, amounts.classes))
-    if amounts.whole_images or settings.choose in ("frozen", "both"):
-        crops += fits * (min(settings.frozen_views, 3 * amounts.labelled) + amounts.test)
+    if amounts.whole_images or amounts.labelled < FEWEST_LABELS or settings.choose in ("frozen", "both"):
+        crops += fits * (
+            min(settings.frozen_views, (3 if amounts.whole_images else 16) * amounts.labelled) + amounts.test
+        )
     frozen = len(frozen_weights(settings)) * crops * FROZEN * (settings.frozen_size / 128) ** 2
     tuning = 0 if settings.choose == "frozen" else _training(settings, settings.size, settings.method)
     return frozen + fits * (tuning + (CHOOSING if settings.weights else 0))

@@ -25,7 +25,7 @@ from cgda.pipeline.stages.crops import whole_frames
 from cgda.progress import progress
 from cgda.recipe.crops import distinct_objects
 from cgda.recipe.features import features_file, frozen_encoders
-from cgda.recipe.frozen import FEWEST_UNLABELLED, Frozen
+from cgda.recipe.frozen import FEWEST_UNLABELLED, MOST_IN_GRAPH, Frozen
 from cgda.storage import write_json
 from cgda.training.encoders import Encoder
 
@@ -58,7 +58,7 @@ def suggest(
         homes = {
             str(frames.path(EXTRA, config).resolve() if n.startswith(EXTRA) else root.resolve()) for n in chosen.image
         }
-    how = "ranked by herding" if herded else "drawn at random, since no ranking has beaten that on such data"
+    how = "ranked by herding" if herded else "drawn at random, since herding needs whole images with frozen features"
     return (
         f"Wrote {len(ranked)} of the {len(names)} unlabelled frames of {fold} to {out}, {how}, with "
         f"{len(document['annotations'])} predicted boxes. The images are in {' and '.join(sorted(homes))}.\n"
@@ -95,6 +95,7 @@ def _herded(frames: Frames, fold: str, config: Config, count: int) -> list[int]:
         raise CgdaError("params.yaml has changed since the features were computed. Run `cgda run` first.")
     pool = Pool.open(WORK / "recommended_crops" / fold / "training")
     labelled, unlabelled = pool[pool.labels != UNLABELLED], pool[pool.index.image.isin(frames.table.image).to_numpy()]
+    unlabelled = unlabelled.sample(MOST_IN_GRAPH)
     if len(unlabelled) < FEWEST_UNLABELLED:
         return []
 

@@ -1,6 +1,5 @@
 """The recommended model: its own crops, their frozen features, and the fit."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cgda.data.pools import UNLABELLED, Pool
-from cgda.errors import CgdaError
-from cgda.evaluation.metrics import predicted_shares, score
 from cgda.experiment.arms import ARMS
 from cgda.pipeline.delivery import deliver_early
 from cgda.pipeline.dvc.stage import Stage
@@ -18,6 +15,7 @@ from cgda.pipeline.ray.cluster import cluster_address, join
 from cgda.pipeline.records import RunRecord
 from cgda.pipeline.stages.crops import whole_frames, write_crops, write_role
 from cgda.pipeline.tracking import tracker_for
+from cgda.pipeline.trials import validation_scores
 from cgda.progress import console
 from cgda.recipe.crops import likeliest_objects, stored_side
 from cgda.recipe.features import encode, features_file, frozen_encoders
@@ -81,8 +79,7 @@ def recommended(stage: Stage) -> None:
             if not record.take_results(kept):
                 _fit(stage, pool, record, kept)
             record.params |= read_json(kept / "facts.json")
-            shutil.copytree(kept, stage.out / record.folder)
-            record.save(stage.out)
+            record.save_with(kept, stage.out)
             tracker_for(stage).finish(record)
             records.append(record)
             console.print(SUMMARY.format(**record.params))
@@ -109,11 +106,8 @@ def _fit(stage: Stage, pool: Pool, record: RunRecord, folder: Path) -> None:
 
 
 def _judge(record: RunRecord, fitted: Fitted) -> None:
-    logits, labels = fitted.held_out, fitted.labels
-    if not len(labels):
-        raise CgdaError("There are too few labels to cross-validate. Label each class in at least two images.")
     record.history = fitted.history
-    record.validation = score(logits, labels) | {"smallest_share": float(predicted_shares(logits).min())}
+    record.validation = validation_scores(fitted.held_out, fitted.labels) if len(fitted.labels) else {}
     record.fault = "collapsed" if fitted.collapsed else None
 
 
