@@ -112,8 +112,8 @@ stages:
     do:
       cmd: python -P -m cgda stage pretrain ${key}
       deps: [work/plan/pretrain.json, *training]
-      meta: {params: [device, generator.kind, generator.width, generator.batch, generator.pretrain_steps, generator.seed],
-             when: read}
+      meta: {params: [device, generator.kind, generator.width, generator.batch, generator.unlabelled,
+                      generator.pretrain_steps, generator.seed], when: read}
       outs: [&pretrain "work/pretrain/${key}"]
 
   finetune:  # (iii) Fine-tune it on the hard set
@@ -178,8 +178,8 @@ stages:
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage conditional ${key}
-      deps: [work/plan/conditional.json, *pretrain, *finetune, *hard_set, *training, *validation]
-      meta: {params: [device, train, losses, generator.seed]}
+      deps: [work/plan/conditional.json, *hard_set, *training, *validation]
+      meta: {params: [device, train, losses, generator]}
       outs: [&conditional "work/conditional/${key}"]
 
   sweep_k:  # Vary the number of synthetic images
@@ -230,7 +230,8 @@ stages:
       cmd: python -P -m cgda stage report ${key}
       deps: [work/plan/report.json, *evaluate, *model, *supervised, *hard_set, *pretrain, *finetune, *reconstructions,
              *roles, *training, *reference, *test]
-      meta: {params: [device, report, source.name, data.path, train.seeds, generator.seed]}
+      meta: {params: [device, report, source.name, data.path, train.seeds, generator.seed, generator.unlabelled,
+                      recommended.backbone, recommended.weights, recommended.size]}
       outs: ["reports/${key}/report.html", "reports/${key}/samples.json"]
       plots: [{"reports/${key}/figures": {persist: true}}]
 

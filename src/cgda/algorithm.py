@@ -8,7 +8,7 @@ from typing import Literal
 
 from cgda.config.schema import Generator
 from cgda.data.pools import Pool
-from cgda.experiment.pools import Pools
+from cgda.experiment.pools import Pools, pretraining_images
 from cgda.generators import new_generator
 from cgda.generators.base import ImageModel
 from cgda.generators.sampling import synthesise
@@ -20,10 +20,10 @@ from cgda.training.jobs import Trained
 Gamma = float | Literal["fence"]
 
 
-def cgda(pools: Pools, d_l: Pool, d_ref: Pool, trainer: Trainer) -> Trained:
+def cgda(pools: Pools, d_ref: Pool, trainer: Trainer) -> Trained:
     """C_semi. `pools` holds D_L, D_U = U_high ∪ U_low (2) and the validation set."""
     c_base = trainer.classifier("detector_labels", pools).classifier  # (i) Fully supervised training: 3
-    g = pretrain(d_l, trainer.config.generator, trainer)
+    g = pretrain(pools, trainer.config.generator, trainer)
     x_synth, _ = guided_images(c_base, d_ref, trainer.config.hard.gamma, g, trainer)
     return trainer.classifier("cgda", {**pools, "synthetic": x_synth or d_ref[:0]})  # (iv) MixMatch on D_L, D'_U: 14–16
 
@@ -44,9 +44,10 @@ def softmax_filter(c_base: Classifier, d_ref: Pool, gamma: Gamma) -> Selection:
     return select_hard(c_base.logits(d_ref, calibrated=False), d_ref.labels, gamma)
 
 
-def pretrain(d_l: Pool, settings: Generator, trainer: Trainer, name: str = "pretrain") -> ImageModel:
+def pretrain(pools: Pools, settings: Generator, trainer: Trainer, name: str = "pretrain") -> ImageModel:
     """(iii) G learns the domain from D_L: 11."""
-    return trainer.generator(name, new_generator(settings, d_l.spec), d_l, settings.pretrain_steps, settings)
+    images = pretraining_images(pools, settings.unlabelled)
+    return trainer.generator(name, new_generator(settings, images.spec), images, settings.pretrain_steps, settings)
 
 
 def finetune(g: ImageModel, d_low: Pool, settings: Generator, trainer: Trainer, name: str = "finetune") -> ImageModel:

@@ -47,7 +47,7 @@ def check(
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to make the workspace.")],
-    profile: Annotated[str | None, Option(help="demo, hit-uav, atr, cifar100 or stl10.")] = None,
+    profile: Annotated[str | None, Option(help="demo, hit-uav, atr, solar, cifar100 or stl10.")] = None,
     data: Annotated[
         Path | None, Option(help="Your dataset. Without a profile, it decides the starting values.")
     ] = None,

@@ -55,8 +55,11 @@ GENERATORS = Registry(
     {
         "dcgan": "cgda.generators.dcgan:DCGAN",
         "vae": "cgda.generators.vae:VAE",
+        "vaegan": "cgda.generators.vaegan:VAEGAN",
+        "vae_fitted": "cgda.generators.fitted:FittedVAE",
     },
 )
+KINDS_OF_FORMAT_1 = {"dcgan": "vaegan", "vae": "vae_fitted"}  # what those two names stood for
 BACKBONES = Registry(
     "cgda.backbones",
     {
@@ -72,6 +75,7 @@ READERS = Registry(
         "voc": "cgda.data.readers.voc:read",
         "yolo": "cgda.data.readers.yolo:read",
         "csv": "cgda.data.readers.table:read",
+        "solar": "cgda.data.readers.solar:read",
         "folders": "cgda.data.readers.class_folders:read",
     },
 )

@@ -87,10 +87,27 @@ PHOTOGRAPHS: Changes = {
     "recommended.batch": 128,
 }
 
+# Sized for a CPU. As in the thermal paper's Table 2, there are about 1.4 unlabelled images to a labelled one.
+SOLAR: Changes = {
+    "arms": ["baseline", "mixmatch", "cgda", "unguided", "recommended"],
+    "split.labelled_frames": 5000,
+    "detector.model": None,
+    "train.backbone": "small",
+    "train.steps": 3000,
+    "generator.width": 16,
+    "generator.batch": 16,
+    "generator.pretrain_steps": 5000,
+    "generator.finetune_steps": 1500,
+    "recommended.context": None,
+    "recommended.steps": 2000,
+    "recommended.choose": "tuned",
+}
+
 PROFILES: dict[str, Changes] = {
     "demo": DEMO,
     "hit-uav": HIT_UAV,
     "atr": ATR,
+    "solar": SOLAR,
     "cifar100": PHOTOGRAPHS | {"source.name": "cifar100", "report.published": "cifar100"},
     "stl10": PHOTOGRAPHS | {"source.name": "stl10", "report.published": "stl10", "crops.size": 96},
 }

@@ -101,9 +101,12 @@ class Hard(Section):
 
 
 class Generator(Section):
-    kind: Annotated[str, AfterValidator(GENERATORS.check)] = key("dcgan", "dcgan or vae")
+    kind: Annotated[str, AfterValidator(GENERATORS.check)] = key(
+        "dcgan", "dcgan or vae, the papers'; or vaegan or vae_fitted, which blend training images"
+    )
     width: Annotated[int, Field(ge=4, le=512)] = key(64, "channels of the layer next to the image")
     batch: Batch = key(32, "images per step")
+    unlabelled: bool = key(False, "pretrain on D_U's images too, which the papers do not")
     pretrain_steps: Count = key(4000, "steps on D_L")
     finetune_steps: Count = key(1000, "steps on the hard set")
     seed: Whole = key(0, "seed of its training and its samples")

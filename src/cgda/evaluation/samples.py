@@ -1,5 +1,6 @@
-"""Are synthetic images like the hard set, and neither blobs nor copies? All in pixel space."""
+"""Are synthetic images like the hard set, and neither blobs nor copies?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from cgda.data.pools import Pool
+from cgda.evaluation.realism import Likeness, likeness
 
 COPY = 1 / 3  # of the distance to the next real images
 NEIGHBOURS = 10  # several, since a box and its strong detections are near twins that would hide a copy of them
@@ -53,6 +55,8 @@ class Quality:
     sharpness: dict[str, np.ndarray]
     spread: dict[str, np.ndarray]
     neighbours: dict[str, Neighbours]
+    brightest: dict[str, np.ndarray]
+    likeness: dict[str, Likeness]  # of each whole set, on a network's features
 
     def numbers(self) -> dict[str, float | None]:
         """None where there are too few real images to say."""
@@ -66,21 +70,33 @@ class Quality:
             "diversity_ratio": _guided_over_hard(self.spread),
             "copied_share": copied["guided"],
             "unseen_copied_share": copied.get("unseen"),
+            "brightest": int(self.brightest["guided"].max()),
+            "brightest_hard": int(self.brightest["hard"].max()),
+            **{
+                f"{name}_{measure}".removeprefix("guided_"): getattr(self.likeness.get(name), measure, None)
+                for name in ("guided", "unguided", "unseen")
+                for measure in Likeness._fields
+            },
         }
 
 
-def sample_quality(guided: Pool, unguided: Pool, hard: Pool, seen: Pool, unseen: Pool) -> Quality:
-    """The generator trained on the real images `seen`, and never on those `unseen`, which may be none."""
+def sample_quality(
+    guided: Pool, unguided: Pool, hard: Pool, pretrained_on: Pool, unseen: Pool, features: Callable[[Pool], np.ndarray]
+) -> Quality:
+    """The generator trained on `pretrained_on` and `hard`, and never on the real images `unseen`, which may be none."""
     images = {"guided": guided.images(), "unguided": unguided.images(), "hard": hard.sample(len(guided)).images()}
     distances = {name: nearest(images[name], hard).distances[:, 0] for name in ("guided", "unguided")}
     if len(hard) > 1:
         distances["hard"] = nearest(images["hard"], hard, 2).distances[:, 1]  # the nearest is the image itself
     suspects = {"guided": guided, "unseen": unseen.sample(len(guided))}
+    real = [features(pool.sample(len(guided))) for pool in (hard, pretrained_on)]
     return Quality(
         distances,
         {name: sharpness(each) for name, each in images.items()},
         {name: spread(each) for name, each in images.items()},
-        {name: nearest(pool.images(), seen, NEIGHBOURS) for name, pool in suspects.items() if pool},
+        {name: nearest(pool.images(), hard + pretrained_on, NEIGHBOURS) for name, pool in suspects.items() if pool},
+        {name: each.max((1, 2, 3)) for name, each in images.items()},
+        {name: likeness(features(pool), *real) for name, pool in (suspects | {"unguided": unguided}).items() if pool},
     )
 
 

@@ -23,3 +23,9 @@ def joined(pools: Pools, names: tuple[str, ...]) -> "Pool | None":
     """The union of these pools; None if there are none, or one cannot exist."""
     parts = [pool for name in names if (pool := pools[name]) is not None]
     return reduce(add, parts) if parts and len(parts) == len(names) else None
+
+
+def pretraining_images(pools: Pools, with_unlabelled: bool) -> "Pool":
+    images = joined(pools, ("d_l", "d_u") if with_unlabelled and pools["d_u"] is not pools["d_l"] else ("d_l",))
+    assert images is not None
+    return images

@@ -6,6 +6,9 @@ import torch
 from cgda.data.pools import Pool
 from cgda.draws import Draws
 from cgda.generators.base import ImageModel
+from cgda.generators.fitted import FittedVAE
+from cgda.generators.vae import VAE
+from cgda.training.inference import over_pool
 
 
 def synthesise(model: ImageModel, count: int, seed: int, device: torch.device) -> Pool:
@@ -16,10 +19,15 @@ def synthesise(model: ImageModel, count: int, seed: int, device: torch.device) -
     return Pool.of(model.spec, images, "synthetic")
 
 
-def synthesise_labelled(model: ImageModel, real: Pool, count: int, seed: int, device: torch.device) -> Pool:
+def reconstruct(model: VAE, real: Pool, device: torch.device) -> Pool:
+    return Pool.of(real.spec, over_pool(model.to(device).reconstruct, real, device), "reconstruction", real.labels)
+
+
+def synthesise_labelled(model: FittedVAE, real: Pool, count: int, seed: int, device: torch.device) -> Pool:
     """About `count` images, equally many like each class of `real`, whose label they keep."""
     draws, (classes, each) = Draws(seed, device), _shares(real, count)
-    batches = [batch for label in classes for batch in model.to(device).sample(each, draws, real[real.labels == label])]
+    of_each_class = (model.to(device).like(real[real.labels == label]) for label in classes)
+    batches = [batch for narrowed in of_each_class for batch in narrowed.sample(each, draws)]
     return Pool.of(model.spec, np.concatenate(batches), "synthetic", classes.repeat(each))
 
 

@@ -122,7 +122,7 @@ class CGDAClassifier(ClassifierMixin, BaseEstimator):
             reference, training = hold_out(training, self.holdout / (1 - self.holdout), seed)
         pools = split_training(training) | {"validation": validation}
         if self.arm == "cgda":
-            trained = algorithm.cgda(pools, pools["d_l"], reference, trainer)
+            trained = algorithm.cgda(pools, reference, trainer)
         else:
             trained = trainer.classifier(self.arm, pools)
         return trained.classifier, has_collapsed(trained.validation_logits, validation.labels)

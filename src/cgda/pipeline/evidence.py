@@ -1,25 +1,29 @@
 """Gathering what a fold's report shows from the outputs of the other stages."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from cgda.data.pools import Pool
 from cgda.evaluation.predictions import Predictions
 from cgda.evaluation.samples import sample_quality
-from cgda.experiment.pools import split_training
+from cgda.experiment.pools import pretraining_images, split_training
 from cgda.inference.large_frames import displayable_in_bands
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.guidance import hard_pool, read_gamma, reference_model, sampled
 from cgda.pipeline.model_results import OUTCOMES, predictions_of
 from cgda.pipeline.trials import reference_pool
+from cgda.recipe.features import quick_encoder
 from cgda.report.evidence import Evidence, Generated, Picture, Scene
 from cgda.report.model_pictures import model_pictures
 from cgda.storage import read_json
 from cgda.training.inference import over_pool
 
+Lens = Callable[[Tensor], Tensor]  # from images to their features
 SAMPLES, SCENES = 256, 4
 MAPPED = {"labelled": 240, "hard": 80, "unlabelled": 140, "synthetic": 140}  # t-SNE's points
 
@@ -28,7 +32,10 @@ def gather(stage: Stage) -> Evidence:
     details = read_json(stage.input("evaluate") / "details.json")
     training, hard = Pool.open(stage.input("crops", "training")), hard_pool(stage)
     pools, reference = split_training(training), pd.read_parquet(stage.input("hard_set") / "reference.parquet")
-    generated = _generated(stage, hard, pools["d_l"], reference_pool(stage)[~reference.hard.to_numpy()])
+    network, rebuilt = reference_model(stage).network, stage.input("reconstructions") / "images"
+    pretrained_on = pretraining_images(pools, stage.config.generator.unlabelled)
+    unseen = reference_pool(stage)[~reference.hard.to_numpy()]
+    generated = _generated(stage, hard, pretrained_on, unseen, network.features, "recommended" in details["arms"])
     sets = {
         "labelled": pools["d_l"],
         "hard": hard,
@@ -36,7 +43,6 @@ def gather(stage: Stage) -> Evidence:
         "synthetic": generated.guided if generated else None,
     }
     mapped = {name: pool.sample(MAPPED[name]) for name, pool in sets.items() if pool}
-    network, rebuilt = reference_model(stage).network, stage.input("reconstructions") / "images"
     with np.load(stage.input("evaluate") / "test_logits.npz") as logits:
         return Evidence(
             details=details,
@@ -44,10 +50,7 @@ def gather(stage: Stage) -> Evidence:
             labels=Pool.open(stage.input("crops", "test")).labels,
             reference=reference,
             gamma=read_gamma(stage),
-            features={
-                name: over_pool(lambda crops: network.features(crops / 255), pool, stage.device)
-                for name, pool in mapped.items()
-            },
+            features={name: _features(stage, network.features, pool) for name, pool in mapped.items()},
             feature_labels=mapped["labelled"].labels,
             scenes=[] if details["whole_images"] else _scenes(stage, training),
             hard=hard,
@@ -66,13 +69,23 @@ def delivered_model(stage: Stage, evidence: Evidence) -> tuple[Predictions | Non
     return predictions, model_pictures(predictions, outcomes, read, partial(displayable_in_bands, spec=test.spec))
 
 
-def _generated(stage: Stage, hard: Pool, labelled: Pool, unseen: Pool) -> Generated | None:
+def _generated(
+    stage: Stage, hard: Pool, pretrained_on: Pool, unseen: Pool, reference_lens: Lens, has_recipe: bool
+) -> Generated | None:
+    """Realism is judged by the recipe's pretrained network, where that has been downloaded anyway."""
     guided = sampled(stage, "finetune", SAMPLES)
     unguided = guided and sampled(stage, "pretrain", SAMPLES)
     if not (guided and unguided):
         return None
-    seen = hard + labelled
-    return Generated(guided, unguided, seen, sample_quality(guided, unguided, hard, seen, unseen))
+    encoder = quick_encoder(stage.config.recommended, stage.device) if has_recipe else None
+    judge = f"a frozen, pretrained {encoder.spec.backbone}" if encoder else "the reference model"
+    features = partial(_features, stage, encoder or reference_lens)
+    quality = sample_quality(guided, unguided, hard, pretrained_on, unseen, features)
+    return Generated(guided, unguided, hard + pretrained_on, quality, judge)
+
+
+def _features(stage: Stage, lens: Lens, pool: Pool) -> np.ndarray:
+    return over_pool(lambda crops: lens(crops / 255), pool, stage.device)
 
 
 def _scenes(stage: Stage, training: Pool) -> list[Scene]:

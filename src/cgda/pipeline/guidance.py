@@ -15,6 +15,7 @@ from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.records import read_records
 from cgda.pipeline.tracking import tracker_for
 from cgda.pipeline.trials import load_model, reference_pool
+from cgda.registry import KINDS_OF_FORMAT_1
 from cgda.storage import read_json, read_versioned, write_versioned
 from cgda.trainer import Trainer
 from cgda.training.classifier import Classifier
@@ -67,7 +68,7 @@ class StageTrainer(Trainer):
 
 def save_generator(model: ImageModel, settings: Generator, folder: Path) -> None:
     description = {"settings": settings.model_dump(include={"kind", "width"}), "crops": model.spec.model_dump()}
-    write_versioned(folder / "generator.json", description)
+    write_versioned(folder / "generator.json", description, version=2)
     (folder / "weights.safetensors").write_bytes(weights_as_bytes(model))
 
 
@@ -76,7 +77,10 @@ def load_generator(folder: Path) -> ImageModel | None:
     if not (folder / "generator.json").exists():
         return None
     description = read_versioned(folder / "generator.json")
-    model = new_generator(Generator(**description["settings"]), CropSpec(**description["crops"]))
+    settings = description["settings"]
+    if read_json(folder / "generator.json")["format"] == 1:
+        settings["kind"] = KINDS_OF_FORMAT_1[settings["kind"]]
+    model = new_generator(Generator(**settings), CropSpec(**description["crops"]))
     model.load_state_dict(load_file(folder / "weights.safetensors"))
     return model
 

@@ -19,6 +19,7 @@ from cgda.training.updates import seeded
 from cgda.training.weight_names import timm_name
 
 CPU_BATCH, GPU_BATCH = 16, 128
+QUICK_SIDE = 64
 LARGEST = float(np.finfo(np.float16).max)
 Encode = Callable[[Encoder, Pool], np.ndarray]
 
@@ -38,6 +39,12 @@ def frozen_encoder(weights: str, size: int) -> Encoder:
     for matrix in (parameter for parameter in encoder.parameters() if parameter.dim() > 1):
         matrix.copy_(matrix.half())  # which halves the stored model
     return encoder
+
+
+def quick_encoder(settings: Recommended, device: torch.device) -> Encoder | None:
+    """The network that the recipe fine-tunes, frozen as it was pretrained. None if the recipe starts from scratch."""
+    spec = EncoderSpec(backbone=settings.backbone, size=min(settings.size, QUICK_SIDE), layers=True)
+    return pretrained_encoder(spec, settings.weights).eval().to(device) if settings.weights else None
 
 
 def features_file(encoder: Encoder) -> str:

@@ -14,15 +14,15 @@ from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from cgda.config.recipe import Recommended
 from cgda.data.pools import Pool
+from cgda.recipe.features import quick_encoder
 from cgda.recipe.folds import deal, evenly, groups_of, testable
 from cgda.recipe.ridge import held_out, targets_of, weights_of
 from cgda.training.augment import SYMMETRIES
-from cgda.training.encoders import Encoder, EncoderSpec
+from cgda.training.encoders import Encoder
 from cgda.training.inference import device_of, over_pool
-from cgda.training.pretrained import pretrained_encoder
 
 OF_POLICY = {"shift": ("mirror",), "colour": ("mirror",), "thermal": tuple(SYMMETRIES)}
-SIDE, CROPS, FOLDS, PENALTY = 64, 320, 8, 0.1
+CROPS, FOLDS, PENALTY = 320, 8, 0.1
 FEWEST_CROPS = 60  # with fewer, nothing can be told from anything, and every change would pass as natural
 # A change is natural if this share of crops, changed or not, is taken for the other kind. A network that never saw
 # the other polarity fails outright on it, so inverting needs less proof.
@@ -37,11 +37,7 @@ def symmetries_for(
 ) -> tuple[str, ...]:
     if settings.augment != "auto":
         return OF_POLICY[settings.augment]
-    encoder = None
-    if settings.weights:
-        spec = EncoderSpec(backbone=settings.backbone, size=min(settings.size, SIDE), layers=True)
-        encoder = pretrained_encoder(spec, settings.weights).eval().to(device)
-    return choose_symmetries(labelled, unlabelled, encoder, seed)
+    return choose_symmetries(labelled, unlabelled, quick_encoder(settings, device), seed)
 
 
 def choose_symmetries(labelled: Pool, unlabelled: Pool, encoder: Encoder | None, seed: int) -> tuple[str, ...]:

@@ -41,6 +41,7 @@ class Generated:
     unguided: Pool
     seen: Pool
     quality: "Quality"
+    judge: str  # the network on whose features realism was measured
 
 
 @dataclass(frozen=True)

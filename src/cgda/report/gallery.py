@@ -16,5 +16,5 @@ def draw(evidence: Evidence) -> dict[str, list[Picture]]:
         "selection": [confidence_picture(evidence), *feature_pictures(evidence)],
         "scenes": scene_pictures(evidence.scenes),
         "sheets": sheet_pictures(evidence),
-        "quality": quality_pictures(evidence.generated.quality) if evidence.generated else [],
+        "quality": quality_pictures(generated.quality, generated.judge) if (generated := evidence.generated) else [],
     }

@@ -17,7 +17,8 @@ SETS = {
 }
 
 
-def quality_pictures(quality: Quality) -> list[Picture]:
+def quality_pictures(quality: Quality, network: str) -> list[Picture]:
+    """`network` names the one whose features were compared."""
     numbers = quality.numbers()
     resemblance = (
         f"The median distance to the nearest hard crop is {number(numbers['unguided_distance_to_hard'], '.1f')} grey "
@@ -27,7 +28,8 @@ def quality_pictures(quality: Quality) -> list[Picture]:
     )
     blobs = (
         f"After fine-tuning, the images have {number(numbers['sharpness_ratio'], '.0%')} of the hard crops’ sharpness "
-        f"and {number(numbers['diversity_ratio'], '.0%')} of their diversity. Look for circles among the crosses. "
+        f"and {number(numbers['diversity_ratio'], '.0%')} of their diversity. Their brightest pixel is "
+        f"{numbers['brightest']}, against {numbers['brightest_hard']}. Look for circles among the crosses. "
         "Blobs lie to their left, noise to their right, and a generator that repeats one image at the bottom."
     )
     copies = (
@@ -36,11 +38,29 @@ def quality_pictures(quality: Quality) -> list[Picture]:
         f"the next {NEIGHBOURS - 1}. For real crops that the generator never saw, the share is "
         f"{number(numbers['unseen_copied_share'], '.1%')}. Look for the solid line staying at zero in the grey band."
     )
+    features = (
+        f"As {network} sees them, {number(numbers['realism'], '.0%')} of the fine-tuned generator’s images lie close "
+        f"to a real one (realism), and {number(numbers['coverage'], '.0%')} of the hard crops have a synthetic image "
+        "close by (coverage). Close is within a real image’s five nearest neighbours. Look for bars as long as those "
+        "of real crops. A network notices artefacts that distances in pixels miss."
+    )
     return [
+        Picture("samples_features", "Does a network take them for real?", features, chart(_likeness, quality)),
         Picture("samples_resemblance", "Do they resemble the hard set?", resemblance, chart(_resemblance, quality)),
         Picture("samples_sharpness", "Are they blobs, or all alike?", blobs, chart(_sharpness, quality)),
         Picture("samples_copying", "Are they copies?", copies, chart(_copying, quality)),
     ]
+
+
+def _likeness(axes: Axes, quality: Quality) -> None:
+    shown = [name for name in SETS if name in quality.likeness]
+    for place, name in enumerate(shown):
+        colour, *_, label = SETS[name]
+        bars = axes.barh(np.arange(2) + place / 4, quality.likeness[name], 0.22, color=colour, label=label)
+        axes.bar_label(bars, fmt="{:.0%}", padding=3)
+    axes.set_yticks(np.arange(2) + (len(shown) - 1) / 8, ["realism", "coverage"])
+    axes.set(xlim=(0, 1.15), ylim=(1.75, -0.25), xticks=np.linspace(0, 1, 6), xlabel="share of images")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _resemblance(axes: Axes, quality: Quality) -> None:

@@ -15,6 +15,7 @@ from cgda.pipeline.dvc.declarations import LOCK, PIPELINE, PIPELINE_FORMAT, pipe
 from cgda.pipeline.dvc.outputs import WRITTEN
 from cgda.pipeline.layout import MODELS, PARAMS, REPORTS, WORK
 from cgda.progress import console
+from cgda.registry import KINDS_OF_FORMAT_1
 from cgda.storage import digest, read_json, replacing, write_json, write_text
 from cgda.workspace.downloads import weights_to_download
 from cgda.workspace.templates import requirement, template
@@ -38,6 +39,7 @@ def upgrade() -> None:
     _back_up()
     _note_own_files()
     _keep_roles()
+    _keep_generator()
     shutil.rmtree(WORK / "files", ignore_errors=True)
     for name in (".dvcignore", ".gitignore"):
         _add_lines(Path(name), template(name))
@@ -84,6 +86,12 @@ def _keep_roles() -> None:
         console.print("Each image keeps its role, now listed in roles/. If test frames leak, delete that to draw anew.")
     elif MODELS.exists():
         console.print("The split is drawn anew, so do not score earlier models on it.", style="yellow")
+
+
+def _keep_generator() -> None:
+    if kind := KINDS_OF_FORMAT_1.get(params.load(PARAMS).generator.kind):
+        params.update(PARAMS, {"generator.kind": kind})
+        console.print(f"Your generator is now called {kind}. For the papers' own, set generator.kind to dcgan or vae.")
 
 
 def _add_lines(file: Path, wanted: str) -> None:

@@ -8,8 +8,8 @@ from cgda.pipeline.guidance import StageTrainer, hard_pool, load_generator, samp
 
 
 def pretrain(stage: Stage) -> None:
-    settings, d_l = stage.config.generator, split_training(Pool.open(stage.input("crops", "training")))["d_l"]
-    save_generator(algorithm.pretrain(d_l, settings, StageTrainer(stage)), settings, stage.out)
+    settings, pools = stage.config.generator, split_training(Pool.open(stage.input("crops", "training")))
+    save_generator(algorithm.pretrain(pools, settings, StageTrainer(stage)), settings, stage.out)
 
 
 def finetune(stage: Stage) -> None:

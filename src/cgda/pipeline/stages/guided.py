@@ -1,23 +1,27 @@
 """The arms that train on generated images."""
 
+from typing import cast
+
 import numpy as np
 
 from cgda import algorithm
 from cgda.data.pools import Pool
-from cgda.generators.sampling import repeated, synthesise_labelled
+from cgda.experiment.pools import Pools
+from cgda.generators.base import ImageModel
+from cgda.generators.fitted import FittedVAE
+from cgda.generators.sampling import reconstruct, repeated, synthesise_labelled
+from cgda.generators.vae import VAE
 from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.guidance import (
     StageTrainer,
     guided_afresh,
     hard_pool,
-    load_generator,
     read_gamma,
     reference_model,
     sampled,
 )
 from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.trials import Trial, crop_pools, load_model, run_planned_arms, run_trials
-from cgda.training.inference import over_pool
 
 
 def semi_supervised(stage: Stage) -> None:
@@ -33,24 +37,28 @@ def reconstructions(stage: Stage) -> None:
     """The RGB paper's reconstructions are a VAE's, whichever generator the other arms use."""
     pools, hard, rebuilt = crop_pools(stage), hard_pool(stage), None
     if hard:
-        settings = stage.config.generator.model_copy(update={"kind": "vae"})
-        trainer = StageTrainer(stage)
-        model = algorithm.pretrain(pools["d_l"], settings, trainer, "pretrain for reconstructions")
-        model = algorithm.finetune(model, hard, settings, trainer, "finetune for reconstructions")
-        rebuilt = Pool.of(hard.spec, over_pool(model.reconstruct, hard, stage.device), "reconstruction", hard.labels)
+        _, model = _own_generators(stage, "vae", pools, hard)
+        rebuilt = reconstruct(cast(VAE, model), hard, stage.device)
         rebuilt.save(stage.out / "images")
     run_planned_arms(stage, {**pools, "reconstructions": rebuilt}, gamma=read_gamma(stage))
 
 
 def conditional(stage: Stage) -> None:
-    """Synthetic images that keep their class, as many as D_L has, beside their two controls."""
-    pools, hard = crop_pools(stage), hard_pool(stage)
-    count, seed = len(pools["d_l"]), stage.config.generator.seed
+    """Synthetic images that keep their class, as many as D_L has, beside their two controls. That takes an encoder."""
+    pools, hard, settings = crop_pools(stage), hard_pool(stage), stage.config.generator
+    before, after = _own_generators(stage, "vae_fitted" if settings.kind == "vae_fitted" else "vaegan", pools, hard)
+    count = len(pools["d_l"])
     added = {"repeated": repeated(hard, count) if hard else None}
-    for name, source, real in (("guided", "finetune", hard), ("unguided", "pretrain", pools["d_l"])):
-        model = load_generator(stage.input(source))
-        added[name] = synthesise_labelled(model, real, count, seed, stage.device) if model else None
+    for name, model, real in (("guided", after, hard), ("unguided", before, pools["d_l"])):
+        added[name] = model and synthesise_labelled(cast(FittedVAE, model), real, count, settings.seed, stage.device)
     run_planned_arms(stage, {**pools, **added}, gamma=read_gamma(stage))
+
+
+def _own_generators(stage: Stage, kind: str, pools: Pools, hard: Pool) -> tuple[ImageModel, ImageModel | None]:
+    """Of this kind, before and after fine-tuning."""
+    settings, trainer = stage.config.generator.model_copy(update={"kind": kind}), StageTrainer(stage)
+    before = algorithm.pretrain(pools, settings, trainer, f"pretrain for {stage.name}")
+    return before, algorithm.finetune(before, hard, settings, trainer, f"finetune for {stage.name}") if hard else None
 
 
 def iterations(stage: Stage) -> None:
