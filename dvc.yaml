@@ -35,30 +35,13 @@ stages:
       meta: {params: [folds, split]}
       outs: [&roles "work/partition/${key}", {"roles/${key}.csv": {cache: false, persist: true}}]
 
-  detector:  # Fit the detector on the labelled training frames
-    foreach: ${folds}
-    do:
-      cmd: python -P -m cgda stage detector ${key}
-      deps: [work/plan/detector.json, &labelled "work/partition/${key}/labelled", &spec "work/partition/${key}/spec.json"]
-      meta: {params: [device, detector.model, detector.steps, detector.batch, detector.size, detector.lr, detector.seed],
-             when: detector.model, unless: detector.detections}
-      outs: [&detector "work/detector/${key}"]
-
-  detections:  # Detect in the training frames, or read ready detections
-    foreach: ${folds}
-    do:
-      cmd: python -P -m cgda stage detections ${key}
-      deps: [work/plan/detections.json, *detector, *labelled, "work/partition/${key}/unlabelled", *spec, work/dataset]
-      meta: {params: [device, detector.floor, detector.detections]}
-      outs: [&detections "work/detections/${key}"]
-
   # The default model
 
   recommended_crops:  # Cut its own crops
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage recommended_crops ${key}
-      deps: [work/plan/recommended_crops.json, *roles, *detections]
+      deps: [work/plan/recommended_crops.json, *roles]
       meta: {params: [device, recommended.size, recommended.context, recommended.unlabelled, recommended.weights,
                       recommended.frozen, recommended.frozen_size, recommended.choose], when: read}
       outs: [&own_training "work/recommended_crops/${key}/training", &own_test "work/recommended_crops/${key}/test"]
@@ -72,21 +55,55 @@ stages:
              when: read}
       outs: [&features "work/features/${key}"]
 
-  recommended:  # Choose it by cross-validation, and train it
+  labels_only:  # Choose it by cross-validation, and train it on the labels, so that boxes need not wait for a detector
+    foreach: ${folds}
+    do:
+      cmd: python -P -m cgda stage labels_only ${key}
+      deps: [work/plan/labels_only.json, *own_training, *features, *roles]
+      meta: {params: &recipe [device, recommended, losses, train.seeds, data.classes, data.exclude]}
+      outs: [&labels_only "work/labels_only/${key}", &before_detector "work/order/${key}/1"]  # empty: it orders stages
+
+  recommended_detector:  # Fit its detector on every annotated frame, and search unlabelled ones
+    foreach: ${folds}
+    do:
+      cmd: python -P -m cgda stage recommended_detector ${key}
+      deps: [work/plan/recommended_detector.json, *roles, work/dataset, *before_detector]
+      meta: {params: [device, detector, recommended.backbone, recommended.weights, recommended.unlabelled], when: read}
+      outs: [&own_detector "work/recommended_detector/${key}"]
+
+  recommended:  # Train it with the unlabelled crops, and learn to refuse clutter
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage recommended ${key}
-      deps: [work/plan/recommended.json, *own_training, *features, *detector, *roles]
-      meta: {params: [device, recommended, losses, train.seeds, data.classes, data.exclude]}
-      outs: [&recommended "work/recommended/${key}", &comes_first "work/order/${key}"]  # empty: it puts this before `crops`
+      deps: [work/plan/recommended.json, *own_training, *features, *labels_only, *own_detector, *roles]
+      meta: {params: *recipe}
+      outs: [&recommended "work/recommended/${key}", &comes_first "work/order/${key}/2"]
 
   # Algorithm 1
+
+  detector:  # Fit the papers' detector on the labelled training frames
+    foreach: ${folds}
+    do:
+      cmd: python -P -m cgda stage detector ${key}
+      deps: [work/plan/detector.json, &labelled "work/partition/${key}/labelled", &spec "work/partition/${key}/spec.json",
+             *comes_first]
+      meta: {params: [device, detector.model, detector.steps, detector.batch, detector.size, detector.lr, detector.seed],
+             when: detector.model, unless: detector.detections}
+      outs: [&detector "work/detector/${key}"]
+
+  detections:  # Detect in the training frames, or read ready detections
+    foreach: ${folds}
+    do:
+      cmd: python -P -m cgda stage detections ${key}
+      deps: [work/plan/detections.json, *detector, *labelled, "work/partition/${key}/unlabelled", *spec, work/dataset]
+      meta: {params: [device, detector.floor, detector.detections]}
+      outs: [&detections "work/detections/${key}"]
 
   crops:  # Cut ground truth, strong and weak detections (Eq. 1-4)
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage crops ${key}
-      deps: [work/plan/crops.json, *roles, *detections, *comes_first]
+      deps: [work/plan/crops.json, *roles, *detections]
       meta: {params: [device, crops]}
       outs: [&training "work/crops/${key}/training", &validation "work/crops/${key}/validation",
              &reference "work/crops/${key}/reference", &test "work/crops/${key}/test"]
@@ -212,9 +229,9 @@ stages:
     foreach: ${folds}
     do:
       cmd: python -P -m cgda stage evaluate ${key}
-      deps: [work/plan/evaluate.json, *recommended, *own_test, *supervised, *controls, *hard_set, *semi_supervised,
-             *iterations, *selections, *reconstructions, *conditional, *sweep_k, *sweep_gamma, *sweep_beta, *detector,
-             *roles, *training, *validation, *reference, *test]
+      deps: [work/plan/evaluate.json, *recommended, *labels_only, *own_detector, *own_test, *supervised, *controls,
+             *hard_set, *semi_supervised, *iterations, *selections, *reconstructions, *conditional, *sweep_k,
+             *sweep_gamma, *sweep_beta, *detector, *roles, *training, *validation, *reference, *test]
       meta: {params: [device, arms, deliver, sweeps.choose, data.classes, data.exclude]}
       outs: [&evaluate "work/evaluate/${key}", {&model "models/${key}": {persist: true}},
              "reports/${key}/metrics.json", "reports/${key}/details.json", "reports/${key}/predictions.csv"]

@@ -38,7 +38,7 @@ split:
   validation_frames: 24           # annotated validation frames; null: all
   reference_frames: 24            # annotated reference frames; null: all
 
-# The detector, fitted on the labelled training frames
+# The papers' detector, fitted on the labelled training frames, and the delivered one
 detector:
   model: yolov8n.yaml             # an ultralytics architecture, your .pt weights, or null for no detector
   detections: null                # a CSV of ready detections to use instead; {fold} stands for the fold
@@ -48,6 +48,7 @@ detector:
   lr: 0.004                       # AdamW learning rate
   seed: 0                         # seed of the weights and the augmentation
   floor: 0.01                     # lowest confidence kept
+  pretrained_steps: 600           # steps of the delivered detector, on recommended.weights; 0: it too is built from the keys above
 
 # Crops, and the strong and weak detections
 crops:
@@ -86,11 +87,12 @@ hard:
 
 # The generator
 generator:
-  kind: dcgan                     # dcgan or vae
+  kind: dcgan                     # dcgan or vae, the papers'; or vaegan or vae_fitted, which blend training images
   width: 16                       # channels of the layer next to the image
-  batch: 32                       # images per step
-  pretrain_steps: 200             # steps on D_L
-  finetune_steps: 100             # steps on the hard set
+  batch: 16                       # images per step
+  unlabelled: false               # pretrain on D_U's images too, which the papers do not
+  pretrain_steps: 1500            # steps on D_L
+  finetune_steps: 200             # steps on the hard set
   seed: 0                         # seed of its training and its samples
 
 # The synthetic set
@@ -114,7 +116,7 @@ sweeps:
 recommended:
   backbone: small                 # the network that is fine-tuned; as train.backbone
   weights: null                   # as train.weights
-  steps: 500                      # optimiser steps of fine-tuning, cross-validation included
+  steps: 500                      # steps of fine-tuning, cross-validation included; self-training adds a third
   batch: 32                       # crops per step
   optimiser: adamw                # as train.optimiser
   lr: 0.005                       # as train.lr

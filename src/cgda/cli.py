@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from cgda.errors import explain
-from cgda.inference import DETECTOR_CONFIDENCE, Mode
+from cgda.inference import Mode
 from cgda.memory import collect_rarely, keep_freed_memory
 
 app = typer.Typer(
@@ -25,7 +25,9 @@ Workspace = Annotated[Path, Argument(metavar="[DIR]", help="The workspace.")]
 ModelFolder = Annotated[Path, Argument(help="A model's folder, such as models/main.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
-Confidence = Annotated[float, Option(min=0, max=1, help="The lowest detector confidence that gives a box.")]
+Confidence = Annotated[
+    float | None, Option(min=0, max=1, help="The lowest score that gives a box. Default: the model's own.")
+]
 
 
 @app.command()
@@ -87,7 +89,7 @@ def predict(
     path: Annotated[Path, Argument(help="An image, a folder of crops or frames, or a dataset with boxes.")],
     out: Annotated[Path, Option(metavar="FILE.csv", help="Where to write a row for each crop.")],
     mode: Annotated[Mode, Option(help="Classify whole images, annotated boxes or detections.")] = "auto",
-    confidence: Confidence = DETECTOR_CONFIDENCE,
+    confidence: Confidence = None,
     pictures: Annotated[Path | None, Option(metavar="DIR", help="Also draw the predictions into this folder.")] = None,
     device: Device = "auto",
 ) -> None:
@@ -116,7 +118,7 @@ def suggest(
     folder: Workspace = Path(),
     count: Annotated[int, Option(min=1, help="How many frames.")] = 24,
     fold: Annotated[str | None, Option(help="The fold, if several have been run.")] = None,
-    confidence: Confidence = DETECTOR_CONFIDENCE,
+    confidence: Confidence = None,
 ) -> None:
     """Choose the unlabelled frames that are most worth labelling next."""
     from cgda.workspace import suggest as suggestions

@@ -86,4 +86,8 @@ def sample(kind, boxes=BOXES):
     """The files of a dataset in one format, by name."""
     if kind == "folders":
         return pictures("train/car/a.png", "train/vélo/a.png", "test/car/b.png")
+    if kind == "solar":
+        labels = {"train/a.png": "car", "train/b.png": "vélo", "test/c.png": "car"}
+        listed = {name: {"image_filepath": name, "anomaly_class": label} for name, label in labels.items()}
+        return pictures(*labels) | {"module_metadata.json": json.dumps(listed)}
     return pictures(*boxes) | BOX_WRITERS[kind](boxes)

@@ -42,7 +42,7 @@ def column(dataset, name):
 def test_each_format_is_recognised_and_left_unchanged(tmp_path, kind):
     root = write(tmp_path / "mes données", sample(kind))
     dataset = read_dataset(root)
-    assert (dataset.format, dataset.problems, dataset.whole_images) == (kind, [], kind == "folders")
+    assert (dataset.format, dataset.problems, dataset.whole_images) == (kind, [], kind in ("folders", "solar"))
     assert dataset.frames["split"].tolist() == ["test", "train", "train"]
     assert dataset.frames["annotated"].all()
     assert {path for path in root.rglob("*") if path.is_file()} == {root / name for name in sample(kind)}
@@ -360,3 +360,20 @@ def test_corrected_annotations_find_their_frames(tmp_path):
     assert (covered, rows(found)) == (["r1/a b.png", "r2/c.png"], [("r1/a b.png", *CAR)])
     with pytest.raises(CgdaError, match="could be"):
         read_annotations_for(tmp_path / "vague.json", frames)
+
+
+def test_the_solar_modules_own_list_labels_whole_images(tmp_path):
+    (folder := tmp_path / "InfraredSolarModules/images").mkdir(parents=True)
+    for number in range(3):
+        Image.new("L", (24, 40), 50 * number).save(folder / f"{number}.jpg")
+    listed = {
+        n: {"image_filepath": f"images/{n}.jpg", "anomaly_class": name} for n, name in enumerate(["Cell", "Diode"])
+    }
+    (file := folder.with_name("module_metadata.json")).write_text(json.dumps(listed))
+    for path in (tmp_path, folder.parent):
+        dataset = read_dataset(path)
+        assert dataset.whole_images and dataset.boxes.label.tolist() == ["Cell", "Diode"]
+        assert dataset.frames.annotated.tolist() == [True, True, False]
+    file.write_text(json.dumps(listed)[:-9])
+    with pytest.raises(CgdaError, match="Unpack the zip again"):
+        read_dataset(tmp_path)

@@ -9,16 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pretend_gpu import gpu, has_real_gpu
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from cgda.detection.partition import CORNERS, pairwise_iou
 from cgda.detection.yolo import detect, fit_detector, training
 from cgda.detection.yolo.batches import PADDING, draw_batch, spool
 from cgda.detection.yolo.library import build_network, read_architecture
+from cgda.detection.yolo.pretrained import pretrained_detector
 from cgda.errors import CgdaError
 
 CPU = torch.device("cpu")
@@ -42,7 +44,13 @@ def scene(seed, height=64, width=64, channels=1):
 def fit(folder, model, frames=None, **changes):
     settings = {"steps": 2, "batch": 2, "size": 64, "lr": 0.005, "seed": 0, "device": CPU, "on_loss": lambda *_: None}
     frames = map(scene, range(3)) if frames is None else frames
-    fit_detector(frames, model=str(model), out=folder / "out", scratch=folder / "scratch", **settings | changes)
+    fit_detector(
+        frames,
+        model=str(model) if isinstance(model, Path) else model,
+        out=folder / "out",
+        scratch=folder / "scratch",
+        **settings | changes,
+    )
     return folder / "out"
 
 
@@ -104,10 +112,10 @@ def test_an_interrupted_fit_resumes_to_the_same_bytes_and_curve(tiny, tmp_path, 
     assert (resumed, len(drawn)) == (whole, 3)
 
 
-@given(st.integers(0, 1000), st.integers(40, 90), st.integers(40, 90))
-def test_augmented_boxes_stay_on_their_objects(tmp_path_factory, seed, height, width):
+@given(st.integers(0, 1000), st.integers(40, 90), st.integers(40, 90), st.booleans())
+def test_augmented_boxes_stay_on_their_objects(tmp_path_factory, seed, height, width, windows):
     frames = spool([scene(seed, height, width)], 128, tmp_path_factory.getbasetemp())
-    images, targets = draw_batch(frames, 2, 128, np.random.default_rng(seed))
+    images, targets = draw_batch(frames, 2, 128, np.random.default_rng(seed), windows)
     for owner, (x, y, w, h) in zip(targets["batch_idx"].int(), targets["bboxes"].numpy() * 128, strict=True):
         inside = images[owner, int(y - h / 2) + 3 : int(y + h / 2) - 2, int(x - w / 2) + 3 : int(x + w / 2) - 2]
         assert (inside > PADDING).all()
@@ -117,6 +125,35 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path_factory, seed, height, w
 def test_stock_architectures_fit_and_detect(model, tmp_path):
     found = detect(fit(tmp_path, model, steps=1), [("a", scene(0)[0])], floor=0, device=CPU)
     assert found["confidence"].between(0, 1, "neither").sum() == len(found) > 0
+
+
+def on_backbone(name, folder):
+    """Untrained weights stand in for pretrained ones."""
+    torch.manual_seed(0)
+    save_file(timm.create_model(name).state_dict(), folder / "weights.safetensors")
+    return pretrained_detector(name, str(folder / "weights.safetensors"), 0)
+
+
+def test_a_pretrained_backbone_learns_from_windows_and_keeps_its_finest_layers(tmp_path):
+    network, (image, truth) = on_backbone("test_convnext", tmp_path), scene(10, 96, 96)
+    stored = fit(tmp_path, network, [scene(seed, 96, 96) for seed in range(8)], steps=80, batch=4, size=96, window=64)
+    found = detect(stored, [("a", image)], floor=0.001, device=CPU, distinct=True)[CORNERS].to_numpy()
+    assert pairwise_iou(found[:1], truth) > 0.5 >= np.triu(pairwise_iou(found, found), 1).max()
+    before, after = load_file(tmp_path / "weights.safetensors"), network.encoder.body.state_dict()
+    moved = {name[:8] for name, tensor in after.items() if not torch.equal(tensor, before[name])}
+    assert moved == {"stages.1", "stages.2", "stages.3"}
+
+
+def test_a_pretrained_backbone_trains_on_a_gpu(tmp_path):
+    with gpu() as cuda:
+        stored = fit(tmp_path, on_backbone("test_convnext", tmp_path), device=cuda, window=64)
+        found = detect(stored, [("a", scene(0)[0])], floor=0, device=cuda)
+    expected = detect(stored, [("a", scene(0)[0])], floor=0, device=CPU)
+    assert found["confidence"].max() == pytest.approx(expected["confidence"].max(), rel=1e-4)
+
+
+def test_a_backbone_without_three_scales_gives_no_detector(tmp_path):
+    assert on_backbone("test_vit", tmp_path) is None
 
 
 def test_the_user_s_weights_are_used_as_they_are_or_fine_tuned(tiny, tmp_path):

@@ -85,7 +85,7 @@ def test_the_whole_path_is_scored_on_the_boxes_of_predict_and_says_when_it_sampl
     confidence = pd.read_csv(tmp_path / "out.csv").detector_confidence
     threshold = confidence.median() * 0.999
     monkeypatch.setattr(whole_frames, "FLOOR", 0)
-    monkeypatch.setattr(whole_frames, "DETECTOR_CONFIDENCE", threshold)
+    monkeypatch.setattr("cgda.inference.model.DETECTOR_CONFIDENCE", threshold)
     monkeypatch.setattr("cgda.inference.evaluate.SAMPLED_FRAMES", 2)
     every, some = (scored(model, data, all_frames=each, report=page)["detection"] for each in (True, False))
     assert every["found"] + every["false_alarms"] == (confidence >= threshold).sum() > 0

@@ -5,10 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import cgda
 from cgda.data.pools import Pool
 from cgda.errors import CgdaError
+from cgda.generators.sampling import synthesise
+from cgda.pipeline.guidance import load_generator
 from cgda.storage import FORMAT, read_json, write_json
 
 STORED = Path(__file__).parents[1] / "stored" / "format1"
@@ -41,3 +44,10 @@ def test_a_newer_version_is_refused_by_name(stored, name, read):
     write_json(file, read_json(file) | {"format": FORMAT + 1})
     with pytest.raises(CgdaError, match=f"{name}.json has format version {FORMAT + 1}"):
         read(stored / name)
+
+
+@pytest.mark.parametrize("kind", ["dcgan", "vae"])
+def test_a_stored_generator_draws_its_old_images(kind, tmp_path):
+    shutil.unpack_archive(STORED / "generators.zip", tmp_path)
+    drawn = synthesise(load_generator(tmp_path / kind), 4, 0, torch.device("cpu")).images()
+    np.testing.assert_allclose(drawn, np.load(tmp_path / kind / "samples.npy"), atol=1)

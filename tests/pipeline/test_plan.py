@@ -67,7 +67,15 @@ def test_only_the_last_stages_are_handed_test_crops():
 def test_a_stage_is_needed_only_if_something_asks_for_it():
     found = plans(arms=["unguided"], **{"sweeps.k": [], "sweeps.gamma": [], "sweeps.beta": [], "detector.model": None})
     idle = {name for name, plan in found.items() if not plan["needed"]}
-    assert {"detector", "controls", "recommended", "iterations", "sweep_k"} <= idle
+    assert {
+        "detector",
+        "controls",
+        "labels_only",
+        "recommended_detector",
+        "recommended",
+        "iterations",
+        "sweep_k",
+    } <= idle
     assert not idle & {"supervised", "pretrain", "finetune", "semi_supervised", "evaluate"}
     assert not plans(arms=["mixup"], **{"sweeps.k": [], "sweeps.gamma": []})["pretrain"]["needed"]
 
@@ -93,7 +101,7 @@ def test_comments_docstrings_and_a_new_arm_or_function_rerun_nothing(package, mo
     [
         ("report/templates/style.css", "{", "{ ", {"report", "summary"}, {"evaluate", "supervised", *PREPARING}),
         ("methods/mixup.py", "1 - drawn", "2 - drawn", {"controls", "sweep_k"}, PREPARING),
-        ("generators/base.py", "LATENT = 64", "LATENT = 9", {"pretrain", "iterations"}, {"controls", *PREPARING}),
+        ("generators/networks.py", "LATENT = 64", "LATENT = 9", {"pretrain", "iterations"}, {"controls", *PREPARING}),
         ("algorithm.py", "calibrated=False", "True", {"hard_set", "sweep_gamma"}, {"pretrain", *PREPARING}),
         ("data/readers/voc.py", '"bndbox"', '"box"', {"dataset"}, {"supervised", "detector", "source"}),
     ],

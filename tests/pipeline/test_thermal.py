@@ -1,5 +1,6 @@
 """The whole pipeline on simulated frames. The tests share one finished workspace, and copy it to change it."""
 
+import json
 import os
 import re
 import shutil
@@ -54,7 +55,10 @@ def test_dvc_versions_every_file_of_the_model_and_every_figure(finished):
 
 def test_the_default_model_is_trained_first_and_delivered(finished):
     workspace, output = finished
-    assert output.index("models/med is ready to use") < output.index("\ncrops@med")
+    events = ["models/med classifies boxes now", "\nrecommended_detector@med", "models/med is ready", "\ndetector@med"]
+    assert sorted(events, key=output.index) == events
+    stored = json.loads((workspace / "models/med/detector/screen.json").read_bytes())
+    assert metrics(workspace)["detection"]["confidence"] == stored["threshold"]
     assert metrics(workspace)["delivered"] == "recommended"
     assert metrics(workspace)["model"]["auc"] == metrics(workspace)["arms"]["recommended"]["auc"]
 
@@ -136,7 +140,7 @@ def test_test_frames_and_hidden_labels_change_no_weight_and_neither_does_a_kill(
     command(workspace, "cgda", "run")
 
     weights, expected = contents(workspace / "work", "*.safetensors"), contents(finished[0] / "work", "*.safetensors")
-    assert len(weights) == 8
+    assert len(weights) == 10
     assert [name for name in weights if weights[name] != expected[name]] == []
     assert metrics(workspace)["arms"]["cgda"]["auc"] != metrics(finished[0])["arms"]["cgda"]["auc"]
     assert {run.info.status for run in runs(workspace)[1]} == {"FINISHED"}
@@ -157,3 +161,18 @@ def interrupt(workspace, stage, how):
     (os.killpg if how == signal.SIGINT else os.kill)(running.pid, how)
     assert "Traceback" not in running.communicate(timeout=300)[1]  # the pipe closes only once they all have ended
     assert running.returncode != 0
+
+
+def test_the_papers_detector_sees_no_validation_label_and_the_delivered_one_does(finished, data, tmp_path):
+    altered = shutil.copytree(data, tmp_path / "altered")
+    for image in pd.read_parquet(finished[0] / "work/partition/med/validation/frames.parquet").image:
+        file = altered / image.replace("JPEGImages", "Annotations").replace(".png", ".xml")
+        file.write_text(re.sub(r"<xmin>(\d+)", lambda x: f"<xmin>{int(x[1]) // 2}", file.read_text()))
+    workspace = make(tmp_path / "workspace", altered)
+    command(workspace, "dvc", "repro", "detector@med")
+    same = {
+        stage: contents(workspace / "work" / stage, "*.safetensors")
+        == contents(finished[0] / "work" / stage, "*.safetensors")
+        for stage in ("detector", "recommended_detector")
+    }
+    assert same == {"detector": True, "recommended_detector": False}

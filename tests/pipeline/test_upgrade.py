@@ -54,6 +54,13 @@ def test_parameters_models_and_the_users_additions_are_kept():
     assert contents(Path()) == after
 
 
+@pytest.mark.parametrize(("line", "kept"), [("kind: dcgan", "vaegan"), ("kind: vae", "vae_fitted"), ("", "vaegan")])
+def test_the_generator_stays_what_it_was(line, kept):
+    Path("params.yaml").write_text(Path("params.yaml").read_text("utf-8").replace("kind: dcgan", line), "utf-8")
+    upgrade()
+    assert params.load(Path("params.yaml")).generator.kind == kept
+
+
 def test_an_edit_of_one_of_our_stages_is_kept_and_stops_the_run_once():
     edited = Path("dvc.yaml").read_text().replace("cgda stage summary", "cgda stage summary && echo mine")
     Path("dvc.yaml").write_text(edited)

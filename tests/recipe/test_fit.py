@@ -110,7 +110,16 @@ def test_from_scratch_it_learns_from_every_label_and_the_unlabelled_crops(method
     result = fitted(SCRATCH | {"recommended.method": method})
     assert accuracy(result) > 0.9
     assert (result.facts["labelled_images"], result.facts["unlabelled_images"]) == (24, 40)
-    assert result.history[-1][0] == 60
+    assert result.history[-1][0] == {"supervised": 80, "fixmatch": 60}[method]
+
+
+def test_going_on_from_the_labels_alone_gives_the_same_model_and_leaves_that_one_alone():
+    earlier, test = fitted(SCRATCH | {"recommended.augment": "shift"}, bare=0), bars(4)
+    before = earlier.classifier.logits(test)
+    later, at_once = (fitted(SCRATCH | {"recommended.augment": "shift"}, earlier=start) for start in (earlier, None))
+    np.testing.assert_array_equal(later.classifier.logits(test), at_once.classifier.logits(test))
+    np.testing.assert_array_equal(earlier.classifier.logits(test), before)
+    assert not np.allclose(later.classifier.logits(test), before)
 
 
 def test_left_and_right_are_learnt():

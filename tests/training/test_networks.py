@@ -12,6 +12,7 @@ from cgda.config.schema import Generator
 from cgda.data.pools import CropSpec
 from cgda.errors import CgdaError
 from cgda.generators import GENERATORS, fit_generator, new_generator
+from cgda.generators.fitted import FittedVAE
 from cgda.generators.sampling import synthesise, synthesise_labelled
 from cgda.training.backbones import BACKBONES, InMemoryOrder, Network, timm_backbone
 from cgda.training.paper_weights import in_our_layout
@@ -90,25 +91,46 @@ def test_generators_work_at_any_size_and_fewer_samples_are_a_prefix(kind, channe
     assert np.array_equal(few, many[:5])
 
 
+def is_lying(samples):
+    images = samples.images()[:, 0].astype(float)
+    return images.mean(2).std(1) > images.mean(1).std(1)
+
+
 @pytest.mark.parametrize("kind", GENERATORS)
-def test_samples_keep_their_class_and_fine_tuning_moves_them_to_the_hard_set(kind):
-    pool, settings = bars(64), Generator(kind=kind, width=8, batch=16)
+def test_samples_span_the_data_and_fine_tuning_moves_them_to_the_hard_set(kind):
+    pool, settings, steps = bars(64), Generator(kind=kind, width=8, batch=16), 600 if kind == "dcgan" else 150
     model = new_generator(settings, pool.spec)
+    fit_generator(model, pool, steps, settings, CPU)
+    samples = synthesise(model, 200, 0, CPU)
+    assert 0.25 < is_lying(samples).mean() < 0.75
+    if isinstance(model, FittedVAE):
+        labelled = synthesise_labelled(model, pool, 100, 0, CPU)
+        assert labelled.labels.tolist() == [0] * 50 + [1] * 50
+        assert np.mean(is_lying(labelled) == labelled.labels) > 0.95
+    else:
+        assert np.median(samples.images().max((1, 2, 3))) > 150  # the bars are at 190, on a ground of 80
+    fit_generator(model, pool[pool.labels == 1], steps * 2 // 5, settings, CPU)
+    assert is_lying(synthesise(model, 200, 0, CPU)).mean() > 0.95
 
-    def is_lying(samples):
-        images = samples.images()[:, 0].astype(float)
-        return images.mean(2).std(1) > images.mean(1).std(1)
 
-    def lying_share():
-        return is_lying(synthesise(model, 200, 0, CPU)).mean()
+def test_the_dcgan_learns_from_its_discriminator_alone_and_fine_tunes_only_part_of_it():
+    settings = Generator(kind="dcgan", width=4, batch=4)
+    model = new_generator(settings, bars(2).spec)
+    fit_generator(model, bars(8), 3, settings, CPU)
+    before = {name: parameter.clone() for name, parameter in model.named_parameters()}
+    fit_generator(model, bars(8), 3, settings, CPU)
+    still = {name for name, parameter in model.named_parameters() if torch.equal(parameter, before[name])}
+    assert {name.rpartition(".0.")[0] for name in still if "discriminator" in name} == {"discriminator.first"}
 
-    fit_generator(model, pool, 150, settings, CPU)
-    assert 0.25 < lying_share() < 0.75
-    labelled = synthesise_labelled(model, pool, 100, 0, CPU)
-    assert labelled.labels.tolist() == [0] * 50 + [1] * 50
-    assert np.mean(is_lying(labelled) == labelled.labels) > 0.95
-    fit_generator(model, pool[pool.labels == 1], 60, settings, CPU)
-    assert lying_share() > 0.95
+    model.discriminator.later.requires_grad_(False).apply(
+        lambda layer: getattr(layer, "weight", torch.zeros(0)).zero_()
+    )
+    model.make_optimisers = lambda: [
+        make_optimiser("adamw", {part: 1}) for part in (model.decoder, model.discriminator.first)
+    ]
+    before = [parameter.clone() for parameter in model.decoder.parameters()]
+    fit_generator(model, bars(8), 3, settings, CPU)
+    assert all(map(torch.equal, before, model.decoder.parameters()))
 
 
 def test_convnext_computes_what_timm_does():

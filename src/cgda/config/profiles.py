@@ -36,8 +36,9 @@ DEMO: Changes = {
     "train.steps": 200,
     "train.batch": 32,
     "generator.width": 16,
-    "generator.pretrain_steps": 200,
-    "generator.finetune_steps": 100,
+    "generator.batch": 16,
+    "generator.pretrain_steps": 1500,
+    "generator.finetune_steps": 200,
     "synthetic.k": 1000,
     "sweeps.k": [0, 250, 4000],
     "sweeps.k_arms": ["cgda"],
@@ -87,7 +88,7 @@ PHOTOGRAPHS: Changes = {
     "recommended.batch": 128,
 }
 
-# Sized for a CPU. As in the thermal paper's Table 2, there are about 1.4 unlabelled images to a labelled one.
+# Sized for a CPU. As in the thermal paper, about as many training images lack a label as have one.
 SOLAR: Changes = {
     "arms": ["baseline", "mixmatch", "cgda", "unguided", "recommended"],
     "split.labelled_frames": 5000,

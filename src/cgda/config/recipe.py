@@ -12,7 +12,7 @@ from cgda.registry import METHODS
 class Recommended(Training):
     backbone: str = key("convnext_atto", "the network that is fine-tuned; as train.backbone")
     weights: str | None = key("timm/convnext_atto.d2_in1k", "as train.weights")
-    steps: Count = key(240, "optimiser steps of fine-tuning, cross-validation included")
+    steps: Count = key(240, "steps of fine-tuning, cross-validation included; self-training adds a third")
     batch: Batch = key(32, "crops per step")
     optimiser: Literal["sgd", "nesterov", "adamw"] = key("adamw", "as train.optimiser")
     lr: Positive = key(3e-4, "as train.lr")

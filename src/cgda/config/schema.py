@@ -70,6 +70,9 @@ class Detector(Section):
     lr: Positive = key(0.002, "AdamW learning rate")
     seed: Whole = key(0, "seed of the weights and the augmentation")
     floor: Share = key(0.01, "lowest confidence kept")
+    pretrained_steps: Whole = key(
+        600, "steps of the delivered detector, on recommended.weights; 0: it too is built from the keys above"
+    )
 
 
 class Crops(Section):
@@ -107,7 +110,7 @@ class Generator(Section):
     width: Annotated[int, Field(ge=4, le=512)] = key(64, "channels of the layer next to the image")
     batch: Batch = key(32, "images per step")
     unlabelled: bool = key(False, "pretrain on D_U's images too, which the papers do not")
-    pretrain_steps: Count = key(4000, "steps on D_L")
+    pretrain_steps: Count = key(10000, "steps on D_L")
     finetune_steps: Count = key(1000, "steps on the hard set")
     seed: Whole = key(0, "seed of its training and its samples")
 
@@ -174,7 +177,9 @@ class Config(Section):
         {"main": Fold()}, "The ranges of each role; a fold that names none splits the data at random"
     )
     split: Split = key(Split(), "Which frames have labels")
-    detector: Detector = key(Detector(), "The detector, fitted on the labelled training frames")
+    detector: Detector = key(
+        Detector(), "The papers' detector, fitted on the labelled training frames, and the delivered one"
+    )
     crops: Crops = key(Crops(), "Crops, and the strong and weak detections")
     train: Train = key(Train(), "Training, shared by the papers' arms")
     losses: Losses = key(Losses(), "The semi-supervised losses")

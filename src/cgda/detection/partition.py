@@ -5,6 +5,8 @@ import pandas as pd
 
 from cgda.data.dataset import CORNERS
 
+SAME_OBJECT_IOU = 0.5
+
 
 def partition_detections(
     detections: pd.DataFrame, boxes: pd.DataFrame, min_confidence: float, min_iou: float
@@ -13,7 +15,7 @@ def partition_detections(
 
     `boxes` are the annotations that may be used, `min_confidence` is τc and `min_iou` is τ.
     """
-    iou, label = _best_matches(detections, boxes)
+    iou, label = best_matches(detections, boxes)
     confident = detections["confidence"].to_numpy(np.float64) >= min_confidence
     strong = confident & (iou > min_iou)  # Eq. 1
     # Eq. 3 and 4. U_high also takes IoU = τ, which the paper leaves in no set.
@@ -23,17 +25,21 @@ def partition_detections(
 
 def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Eq. 2 for each of N boxes with each of M, as N × M. Two empty boxes have IoU 0."""
-    low = np.maximum(first[:, None, :2], second[:, :2])
-    high = np.minimum(first[:, None, 2:], second[:, 2:])
-    intersection = (high - low).clip(min=0).prod(axis=2)
-    union = _area(first)[:, None] + _area(second) - intersection
+    intersection = intersections(first, second)
+    union = areas(first)[:, None] + areas(second) - intersection
     return np.divide(intersection, union, out=np.zeros(union.shape), where=union > 0)
 
 
-def _best_matches(detections: pd.DataFrame, boxes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    return (high - low).clip(min=0).prod(axis=2)
+
+
+def best_matches(detections: pd.DataFrame, boxes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each detection's best IoU with a box of its own frame, and that box's label."""
     # argmax takes the first of equals, so in this order a tie goes to the smallest box.
-    boxes = boxes.iloc[np.argsort(_area(boxes[CORNERS].to_numpy(np.float64)), kind="stable")]
+    boxes = boxes.iloc[np.argsort(areas(boxes[CORNERS].to_numpy(np.float64)), kind="stable")]
     found, truth = detections[CORNERS].to_numpy(np.float64), boxes[CORNERS].to_numpy(np.float64)
     names = boxes["label"].to_numpy(object)
     iou, label = np.zeros(len(found)), np.full(len(found), "", object)
@@ -46,5 +52,5 @@ def _best_matches(detections: pd.DataFrame, boxes: pd.DataFrame) -> tuple[np.nda
     return iou, label
 
 
-def _area(corners: np.ndarray) -> np.ndarray:
+def areas(corners: np.ndarray) -> np.ndarray:
     return (corners[:, 2:] - corners[:, :2]).prod(axis=1)

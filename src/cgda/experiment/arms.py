@@ -1,7 +1,9 @@
 """The arms of the experiment."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from cgda.config.schema import Config
 
 
 class Arm(NamedTuple):
@@ -34,13 +36,18 @@ ARMS = {
     "unguided_labelled": Arm("conditional", "supervised", ("d_l", "unguided")),
     "hard_repeated": Arm("conditional", "supervised", ("d_l", "repeated")),
     "recommended": Arm("recommended", "supervised", ("ground_truth", "validation", "reference"), ("d_u",)),
-    "recommended_labels_only": Arm("recommended", "supervised", ("ground_truth", "validation", "reference")),
+    "recommended_labels_only": Arm("labels_only", "supervised", ("ground_truth", "validation", "reference")),
 }
 
 
-def arms_to_run(asked: Iterable[str]) -> list[str]:
+RECIPE_ARMS = {"recommended", "recommended_labels_only"}
+
+
+def arms_to_run(config: "Config") -> list[str]:
     """The arms asked for and those that they rest on, in the table's order."""
-    arms = {"baseline", "detector_labels", *asked}
+    arms = {"baseline", "detector_labels", *config.arms, config.deliver, *(["cgda"] if config.sweeps.choose else [])}
+    if "recommended" in arms and (config.detector.model or config.detector.detections):
+        arms.add("recommended_labels_only")  # which is ready before the detector starts
     if "cgda_iter2" in arms:
         arms.add("cgda")
     return [arm for arm in ARMS if arm in arms]

@@ -31,14 +31,14 @@ class Frame(NamedTuple):
 
 
 def with_detections(
-    frames: Iterable[Frame], detector: Path, spec: CropSpec, floor: float, device: torch.device
+    frames: Iterable[Frame], detector: Path, spec: CropSpec, floor: float, device: torch.device, distinct: bool
 ) -> Iterator[Frame]:
     """The frames, where those without boxes get the detector's."""
     from cgda.detection.yolo import detect
 
     for group in _groups(frames, lambda frame: frame.pixels.nbytes):
         bare = ((frame.name, displayable_in_bands(frame.pixels, spec)) for frame in group if frame.boxes is None)
-        found = detect(detector, bare, floor=floor, device=device)
+        found = detect(detector, bare, floor=floor, device=device, distinct=distinct)
         rows, values = found.groupby("image").indices, found[[*CORNERS, "confidence"]].to_numpy(np.float32)
         for frame in group:
             own = values[rows.get(frame.name, [])]

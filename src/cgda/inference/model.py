@@ -10,9 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
 from cgda.data.dataset import CORNERS
 from cgda.data.prefetch import prefetch
+from cgda.detection.screen import FLOOR, Screen
 from cgda.errors import CgdaError
 from cgda.inference import DETECTOR_CONFIDENCE, probability_columns
 from cgda.inference.frames import Frame, over_frames, with_detections
@@ -29,6 +32,8 @@ class Model:
         self.classifier = copy.deepcopy(classifier).to(self.device)
         self.spec = classifier.description.crops
         self.classes_ = np.array(classifier.classes)
+        self.screen = Screen.load(detector, classifier.network.head.in_features) if detector else None
+        self.threshold = self.screen.threshold if self.screen else DETECTOR_CONFIDENCE
 
     def predict_proba(self, images: Images, boxes: Sequence[Any] | None = None) -> np.ndarray:
         """A row for each image or, given each image's N×4 corners in pixels, for each box in order."""
@@ -44,15 +49,38 @@ class Model:
     def predict(self, images: Images, boxes: Sequence[Any] | None = None) -> np.ndarray:
         return self.classes_[self.predict_proba(images, boxes).argmax(1)]
 
-    def detect(self, images: Images, confidence: float = DETECTOR_CONFIDENCE) -> pd.DataFrame:
+    def detect(self, images: Images, confidence: float | None = None) -> pd.DataFrame:
         """Detect, then classify: a row for each detection. `image` is its frame's position in `images`."""
-        frames = self.find_boxes(self._read(listed(images)), confidence)
-        return self.table(self.classify(frames)).astype({"image": int})
+        return self.table(self.search(self._read(listed(images)), confidence)).astype({"image": int})
 
-    def find_boxes(self, frames: Iterable[Frame], confidence: float) -> Iterator[Frame]:
+    def search(self, frames: Iterable[Frame], confidence: float | None = None) -> Iterator[tuple[Frame, np.ndarray]]:
+        """As `classify`, where frames without boxes get those whose score reaches `confidence`, or the model's own."""
+        confidence = self.threshold if confidence is None else confidence
+        if self.screen is None:
+            return self.classify(self.find_boxes(frames, confidence))
+        return self._screened(self.find_boxes(frames, FLOOR), self.screen, confidence)
+
+    def find_boxes(self, frames: Iterable[Frame], floor: float) -> Iterator[Frame]:
         if self.detector is None:
             raise CgdaError("This model's folder has no detector/, so it cannot search frames. Give boxes or crops.")
-        return with_detections(frames, self.detector, self.spec, confidence, self.device)
+        return with_detections(frames, self.detector, self.spec, floor, self.device, distinct=bool(self.screen))
+
+    def _screened(
+        self, frames: Iterable[Frame], screen: Screen, confidence: float
+    ) -> Iterator[tuple[Frame, np.ndarray]]:
+        classifier, weights = self.classifier, torch.tensor(screen.weights, device=self.device)
+
+        def judged(crops: Tensor) -> Tensor:
+            features = classifier.features(crops)
+            return torch.column_stack([classifier.from_features(features), features @ weights])
+
+        for frame, rows in over_frames(judged, frames, classifier.description, self.device):
+            if frame.boxes is None or frame.confidence is None:
+                yield frame, rows[:, :-1]
+                continue
+            scores = screen.scores(frame.boxes, frame.confidence, rows[:, -1], rows[:, :-1]).astype(np.float32)
+            kept = np.argsort(-scores, kind="stable")[: (scores >= confidence).sum()]
+            yield frame._replace(boxes=frame.boxes[kept], confidence=scores[kept]), rows[kept, :-1]
 
     def classify(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, np.ndarray]]:
         return over_frames(self.classifier.classify, frames, self.classifier.description, self.device)

@@ -23,8 +23,9 @@ def draw(frame: Frame, probabilities: Sequence[np.ndarray] | np.ndarray, spec: C
     if scale > 1:
         picture = picture.resize((picture.width * scale, picture.height * scale), Image.Resampling.NEAREST)
     pen, font_size = ImageDraw.Draw(picture), max(12, max(picture.size) // 60)
-    for box, row in zip(np.asarray(frame.boxes) * scale, probabilities, strict=True):
-        colour, text = COLOURS[row.argmax() % len(COLOURS)], f"{spec.classes[row.argmax()]} {row.max():.2f}"
+    scores = [row.max() for row in probabilities] if frame.confidence is None else frame.confidence  # what decided
+    for box, row, score in zip(np.asarray(frame.boxes) * scale, probabilities, scores, strict=True):
+        colour, text = COLOURS[row.argmax() % len(COLOURS)], f"{spec.classes[row.argmax()]} {score:.2f}"
         left = min(box[0], picture.width - pen.textlength(text, font_size=font_size))
         place = max(0, left), max(0, box[1] - 1.2 * font_size)
         pen.rectangle(box.tolist(), outline=colour, width=font_size // 6)

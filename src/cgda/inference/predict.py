@@ -12,7 +12,7 @@ from cgda.data.prefetch import prefetch
 from cgda.data.readers.stock import DRAWN
 from cgda.data.tables import write_csv
 from cgda.errors import CgdaError
-from cgda.inference import DETECTOR_CONFIDENCE, Mode
+from cgda.inference import Mode
 from cgda.inference.frames import Frame, with_crops
 from cgda.inference.inputs import as_boxes, level_warning
 from cgda.inference.model import Model, load
@@ -36,7 +36,7 @@ def predict(
     path: Path,
     out: Path,
     mode: Mode = "auto",
-    confidence: float = DETECTOR_CONFIDENCE,
+    confidence: float | None = None,
     pictures: Path | None = None,
     device: str = "auto",
 ) -> str:
@@ -50,15 +50,16 @@ def predict(
     guessed, mode = mode == "auto", choose_mode(source, model) if mode == "auto" else mode
     console.print(f"Mode {mode}: {MEANINGS[mode]}." + (" Change that with --mode." if guessed else ""))
 
+    confidence = model.threshold if confidence is None else confidence
     frames = _read(source, mode, model, smallest_frame(model) if guessed and mode == "crops" else None)
     if mode == "detect" or (mode == "boxes" and model.detector and len(source.boxes) < len(source.images)):
         console.print(f"Searching {len(source.images) - len(source.boxes)} frames that have no annotations.")
-        frames = model.find_boxes(frames, confidence)
+        answers = model.search(frames, confidence)
     else:  # the detector shows a bar of its own
-        frames = progress(frames, "Classifying", len(source.images))
+        answers = model.classify(progress(frames, "Classifying", len(source.images)))
 
     def classified() -> Iterator[tuple[Frame, np.ndarray]]:
-        for frame, rows in model.classify(frames):
+        for frame, rows in answers:
             if not len(rows):
                 empty = (
                     "annotated as empty"

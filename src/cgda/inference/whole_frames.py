@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cgda.evaluation.detection import clear_of, score_detections
-from cgda.inference import DETECTOR_CONFIDENCE, probability_columns
+from cgda.inference import probability_columns
 from cgda.inference.frames import Frame
 from cgda.inference.model import Model
 
@@ -33,22 +33,27 @@ def score_whole_frames(
     truth = truth[truth.image.isin(units.index)]
     if model.detector is None or truth.empty:
         return None, None
-    searched = model.find_boxes(map(Frame, units.index, read(units.index)), FLOOR)
-    table = model.table(model.classify(map(_strongest, searched)))
+    bare = map(Frame, units.index, read(units.index))
+    if model.screen:
+        table = model.table(model.search(bare, 0))
+    else:
+        table = model.table(
+            model.classify(_strongest(frame, model.threshold) for frame in model.find_boxes(bare, FLOOR))
+        )
     table = table if ignored is None else clear_of(table, ignored)
     probabilities = table[probability_columns(model.classifier.classes)].to_numpy()
     detections = table.assign(
         unit=table.image.map(units),
         label=probabilities.argmax(1),
-        score=table.detector_confidence * probabilities.max(1),
-        kept=table.detector_confidence >= DETECTOR_CONFIDENCE,
+        score=table.detector_confidence * (1 if model.screen else probabilities.max(1)),
+        kept=table.detector_confidence >= model.threshold,
     )
     scores, outcomes = score_detections(truth, detections, model.classifier.classes)
-    return scores | {"confidence": DETECTOR_CONFIDENCE, "frames": count, "of_frames": len(frames)}, outcomes
+    return scores | {"confidence": model.threshold, "frames": count, "of_frames": len(frames)}, outcomes
 
 
-def _strongest(frame: Frame) -> Frame:
+def _strongest(frame: Frame, threshold: float) -> Frame:
     """Detections come with the most confident first."""
     boxes, confidence = np.asarray(frame.boxes), np.asarray(frame.confidence)
-    count = (confidence >= DETECTOR_CONFIDENCE).sum() + WEAK_PER_FRAME
+    count = (confidence >= threshold).sum() + WEAK_PER_FRAME
     return frame._replace(boxes=boxes[:count], confidence=confidence[:count])

@@ -10,6 +10,7 @@ from torch import Tensor
 from cgda.data.pools import Pool
 from cgda.evaluation.predictions import Predictions
 from cgda.evaluation.samples import sample_quality
+from cgda.experiment.arms import RECIPE_ARMS
 from cgda.experiment.pools import pretraining_images, split_training
 from cgda.inference.large_frames import displayable_in_bands
 from cgda.pipeline.dvc.stage import Stage
@@ -35,7 +36,9 @@ def gather(stage: Stage) -> Evidence:
     network, rebuilt = reference_model(stage).network, stage.input("reconstructions") / "images"
     pretrained_on = pretraining_images(pools, stage.config.generator.unlabelled)
     unseen = reference_pool(stage)[~reference.hard.to_numpy()]
-    generated = _generated(stage, hard, pretrained_on, unseen, network.features, "recommended" in details["arms"])
+    generated = _generated(
+        stage, hard, pretrained_on, unseen, network.features, bool(RECIPE_ARMS & details["arms"].keys())
+    )
     sets = {
         "labelled": pools["d_l"],
         "hard": hard,

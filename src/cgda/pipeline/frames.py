@@ -44,5 +44,14 @@ class Frames:
         return prefetch(decode, [self.path(image, config) for image in images])
 
 
+def annotated_frames(partition: Path) -> Frames:
+    """Those of every role outside the test set."""
+    roles = [Frames.load(partition / role) for role in ("labelled", "validation", "reference")]
+    table, boxes = (
+        pd.concat([getattr(role, part) for role in roles], ignore_index=True) for part in ("table", "boxes")
+    )
+    return Frames(table, boxes, roles[0].whole_images)
+
+
 def read_spec(partition: Path) -> CropSpec:
     return CropSpec(**read_json(partition / "spec.json"))

@@ -15,10 +15,10 @@ from cgda.config.recipe import Recommended
 from cgda.data.crops import to_bytes
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import Pool
+from cgda.detection.partition import SAME_OBJECT_IOU
 from cgda.recipe.limits import frozen_weights
 from cgda.training.augment import SYMMETRIES
 
-SAME_OBJECT_IOU = 0.5
 View = tuple[str, ...]  # names of symmetries, applied in turn
 
 

@@ -1,6 +1,6 @@
 """The recommended recipe from crops to a classifier. The pipeline and the estimator both call it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,11 @@ from cgda.recipe.frozen import Frozen
 from cgda.recipe.limits import unlabelled_limit
 from cgda.recipe.student import Tuner
 from cgda.recipe.symmetries import symmetries_for
-from cgda.recipe.tuned import Tuned
+from cgda.recipe.tuned import Tuned, self_trained
+from cgda.registry import METHODS
+from cgda.training.augment import SYMMETRIES
 from cgda.training.classifier import Classifier, Description
+from cgda.training.encoders import Ensemble
 from cgda.training.inference import pool_logits
 from cgda.training.loop import History
 from cgda.training.updates import seeded
@@ -35,6 +38,10 @@ class Fitted:
     history: History
     facts: dict[str, Any]
 
+    @property
+    def symmetries(self) -> tuple[str, ...]:
+        return tuple(name for name in SYMMETRIES if name in self.facts["symmetries"])
+
 
 @seeded(0)  # building a network draws weights, which must leave the caller's random state alone
 def fit_recipe(
@@ -46,15 +53,39 @@ def fit_recipe(
     *,
     encode: Encode = encode,
     checkpoints: Path | None = None,
+    earlier: Fitted | None = None,
 ) -> Fitted:
-    """`encode` may bring features that were computed before."""
-    settings, halves = config.recommended, Folds.of(labelled, 2, seed)
+    """`encode` may bring features that were computed before. `earlier` is a fit of the labels alone, to go on from."""
+    settings = config.recommended
     unlabelled = unlabelled.sample(unlabelled_limit(settings, len(labelled.spec.classes)))
-    encoders = frozen_encoders(settings, device)
-    choice: str = settings.choose if encoders else "tuned"
-    choice = "frozen" if choice == "auto" and not halves.can_judge else choice
-    symmetries = symmetries_for(labelled, unlabelled, settings, seed, device)
+    if earlier and not unlabelled:
+        return earlier
+    symmetries = earlier.symmetries if earlier else symmetries_for(labelled, unlabelled, settings, seed, device)
     tuner = Tuner(settings, config.losses, symmetries, seed, device, checkpoints, bool(config.graphs))
+    choice, guesses_itself = earlier and earlier.facts["choice"], METHODS[settings.method].reads_unlabelled
+    if earlier and choice == "tuned" and not guesses_itself:
+        fitted = earlier
+        tuner.history.extend(earlier.history)
+    else:
+        fitted = _chosen(labelled, unlabelled, tuner, encode, choice or settings.choose)
+    if fitted.facts["choice"] != "tuned" or guesses_itself or not unlabelled:
+        return fitted
+    assert isinstance(fitted.classifier.network, Ensemble)
+    network = self_trained(fitted.classifier.network, labelled, unlabelled, tuner)
+    return replace(
+        fitted,
+        classifier=Classifier(fitted.classifier.description, network.cpu()),
+        collapsed=_has_collapsed(network, labelled, seed),
+        history=tuner.history,
+        facts=fitted.facts | {"unlabelled_images": len(unlabelled)},
+    )
+
+
+def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choice: str) -> Fitted:
+    settings, symmetries, seed = tuner.settings, tuner.symmetries, tuner.seed
+    halves, encoders = Folds.of(labelled, 2, seed), frozen_encoders(settings, tuner.device)
+    choice = choice if encoders else "tuned"
+    choice = "frozen" if choice == "auto" and not halves.can_judge else choice
 
     # Each is judged cheaply, on the labels alone, and only what is chosen is then trained in full.
     frozen = Frozen(encoders, encode, labelled, settings, seed) if choice != "tuned" else None
@@ -89,13 +120,17 @@ def fit_recipe(
     }
     tested = halves.tested & halves.can_judge
     if choice == "tuned":  # its scouts are weaker than it is, so they cannot show that it has collapsed
-        seen = labelled[evenly(labelled.labels, 256, seed)]
-        collapsed = has_collapsed(pool_logits(model.network, seen), seen.labels)
+        collapsed = _has_collapsed(model.network, labelled, seed)
     else:
         collapsed = halves.can_judge and has_collapsed(model.held_out, labelled.labels)
     classifier = Classifier(description, model.network.cpu())
     held_out = model.held_out[tested] / description.temperature
     return Fitted(classifier, held_out, halves.labels[tested], collapsed, tuner.history, facts)
+
+
+def _has_collapsed(network: Ensemble, labelled: Pool, seed: int) -> bool:
+    seen = labelled[evenly(labelled.labels, 256, seed)]
+    return has_collapsed(pool_logits(network, seen), seen.labels)
 
 
 def _in_words(choice: str, description: Description, pretrained: bool) -> str:

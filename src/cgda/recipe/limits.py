@@ -1,6 +1,7 @@
 """What `auto` means for the frozen networks and the unlabelled crops. `init` reads this, so it loads no torch."""
 
 from cgda.config.recipe import Recommended
+from cgda.config.schema import Config
 from cgda.errors import CgdaError
 from cgda.training.weight_names import is_hub_name
 
@@ -19,6 +20,12 @@ def frozen_weights(settings: Recommended) -> tuple[str, ...]:
     if not weights and settings.choose in ("frozen", "both"):
         raise CgdaError(f"recommended.choose is {settings.choose}, which needs weights in recommended.frozen.")
     return () if settings.choose == "tuned" else weights
+
+
+def uses_pretrained_detector(config: Config) -> bool:
+    """A detector's weights of the user's own come first."""
+    detector = config.detector
+    return bool(config.recommended.weights and detector.pretrained_steps and not str(detector.model).endswith(".pt"))
 
 
 def unlabelled_limit(settings: Recommended, classes: int) -> int:

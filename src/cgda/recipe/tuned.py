@@ -48,19 +48,24 @@ class Tuned:
         self.steps = max(1, settings.steps - 2 * steps)
 
     def fit(self, unlabelled: Pool, teacher: np.ndarray | None) -> Candidate:
-        """`teacher` has logits for the unlabelled crops. Without one, its own mean over several views teaches it."""
-        network, steps, labelled = self.start, self.steps, _with_bare(self.labelled)
-        temperature, tuner = self.folds.temperature(self.held_out), self.tuner
-        guesses_itself = METHODS[tuner.settings.method].reads_unlabelled
-        if teacher is None and unlabelled and steps > 1 and not guesses_itself:
-            network = tuner(Lesson(network, steps // 2, labelled, unlabelled), "fine-tuning on labels")
-            views = views_of(tuner.symmetries)
-            teacher = _logits(network, unlabelled, _far_apart(views)) / temperature
-            steps -= steps // 2
+        """`teacher` has logits for the unlabelled crops. Without one, only a method such as FixMatch reads them."""
         pseudo_labels = softmax(SHARPENING * teacher, 1) if teacher is not None and unlabelled else None
-        network = tuner(Lesson(network, steps, labelled, unlabelled, pseudo_labels), "fine-tuning")
-        used = len(unlabelled) if guesses_itself or pseudo_labels is not None else 0
-        return calibrated(Candidate(network, self.held_out, used), temperature)
+        lesson = Lesson(self.start, self.steps, _with_bare(self.labelled), unlabelled, pseudo_labels)
+        reads = pseudo_labels is not None or METHODS[self.tuner.settings.method].reads_unlabelled
+        candidate = Candidate(self.tuner(lesson, "fine-tuning"), self.held_out, len(unlabelled) if reads else 0)
+        return calibrated(candidate, self.folds.temperature(self.held_out))
+
+
+def self_trained(network: Ensemble, labelled: Pool, unlabelled: Pool, tuner: Tuner) -> Ensemble:
+    """A calibrated network goes on to learn its own mean answer over several views of each unlabelled crop.
+
+    The result is its mean with where it started, which holds back the drift that wrong guesses cause.
+    """
+    network = frozen_copy(network).to(tuner.device)
+    teacher = _logits(network, unlabelled, _far_apart(views_of(tuner.symmetries)))
+    steps, pseudo_labels = max(1, tuner.settings.steps // 3), softmax(SHARPENING * teacher, 1)
+    lesson = Lesson(network, steps, _with_bare(labelled), unlabelled, pseudo_labels)
+    return _mean_of([tuner(lesson, "learning from unlabelled crops"), network])
 
 
 def _far_apart(views: Sequence[View]) -> list[View]:

@@ -57,6 +57,13 @@ class Classifier(nn.Module):
         """Calibrated class probabilities of 8-bit crops."""
         return (view_logits(self.network, crops, self.description.views) / self.description.temperature).softmax(1)
 
+    def features(self, crops: Tensor) -> Tensor:
+        """Of 8-bit crops, averaged over the views. The head is linear, so `from_features` agrees with `classify`."""
+        return view_logits(self.network.features, crops, self.description.views)
+
+    def from_features(self, features: Tensor) -> Tensor:
+        return (self.network.head(features) / self.description.temperature).softmax(1)
+
     def logits(self, pool: Pool, calibrated: bool = True) -> np.ndarray:
         logits = pool_logits(self.network, pool, self.description.views)
         return logits / self.description.temperature if calibrated else logits

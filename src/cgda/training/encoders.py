@@ -37,10 +37,11 @@ class Encoder(nn.Module):
         self.register_buffer("deviation", torch.full((3, 1, 1), 0.25))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def normalised(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+
     def forward(self, images: Tensor) -> Tensor:
-        images = ((resized(images, self.spec.size) - self.mean) / self.deviation).contiguous(
-            memory_format=torch.channels_last
-        )
+        images = self.normalised(resized(images, self.spec.size))
         if not self.depths:
             return self.body(images)
         last, layers = self.body.forward_intermediates(images, indices=list(self.depths))  # type: ignore[operator]

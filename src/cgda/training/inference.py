@@ -12,7 +12,7 @@ from cgda.errors import is_out_of_memory
 from cgda.training.devices import full_precision
 
 
-def view_logits(network: nn.Module, crops: Tensor, views: int = 1) -> Tensor:
+def view_logits(network: Callable[[Tensor], Tensor], crops: Tensor, views: int = 1) -> Tensor:
     """Logits of 8-bit crops, averaged over the first `views` of the square's eight symmetries."""
     images = crops.float() / 255
     seen = [images]

@@ -38,8 +38,9 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
         "train.steps": _within(crops / 4, 400, 2000),
         "train.batch": 32,
         "generator.width": 16,
-        "generator.pretrain_steps": 600,
-        "generator.finetune_steps": 300,
+        "generator.batch": 16,
+        "generator.pretrain_steps": 4000,
+        "generator.finetune_steps": 600,
         "synthetic.k": 5000,
         "recommended.steps": _within(crops / 4, 240, 2000),
     }
@@ -52,9 +53,15 @@ def _detector(dataset: Dataset, on_gpu: bool) -> Changes:
     sides = np.sqrt((boxes.xmax - boxes.xmin) * (boxes.ymax - boxes.ymin)) / boxes[["width", "height"]].max(axis=1)
     size = 32 * _within(OBJECT_PIXELS / sides.median() / 32, 4, 20 if on_gpu else 13)
     if on_gpu:
-        return {"detector.size": size, "detector.steps": _within(2 * len(dataset.frames), 1200, 20000)}
-    steps = _within(CPU_DETECTOR_PIXELS / (8 * size**2), 300, 800)
-    return {"detector.size": size, "detector.steps": steps, "detector.batch": 8, "detector.lr": 0.004}
+        steps = _within(2 * len(dataset.frames), 1200, 20000)
+        return {"detector.size": size, "detector.steps": steps, "detector.pretrained_steps": steps}
+    return {
+        "detector.size": size,
+        "detector.steps": _within(CPU_DETECTOR_PIXELS / (8 * size**2), 300, 800),
+        "detector.batch": 8,
+        "detector.lr": 0.004,
+        "detector.pretrained_steps": _within(len(boxes), 300, 1200),
+    }
 
 
 def _within(value: float, low: int, high: int) -> int:

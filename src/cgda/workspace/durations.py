@@ -16,8 +16,9 @@ from cgda.config.schema import Config, Training
 from cgda.data.dataset import Dataset
 from cgda.data.files import walk
 from cgda.data.readers import read_dataset
-from cgda.experiment.arms import ARMS, arms_to_run
-from cgda.recipe.limits import FEWEST_LABELS, frozen_weights, unlabelled_limit
+from cgda.detection.sizes import Sizes, sizes_for
+from cgda.experiment.arms import ARMS, RECIPE_ARMS, arms_to_run
+from cgda.recipe.limits import FEWEST_LABELS, frozen_weights, unlabelled_limit, uses_pretrained_detector
 from cgda.training import driver
 
 REFERENCE_SECONDS = 0.0033
@@ -28,6 +29,7 @@ OTHER_TRAINING = 0.02
 FROZEN, LOADING = 0.043, 4  # a frozen network: for a crop of 128 pixels, and to load and store it
 CHOOSING = 15  # the symmetries and the heads
 DETECTOR_PIXEL = 1.3e-6  # with gradients
+PRETRAINED_PIXEL, SEARCHED_PIXEL = 1.1e-6, 4e-7  # of the delivered detector: with gradients, and without
 GENERATOR = 0.0012  # an image of 32 pixels, at width 16
 PASSES = {"supervised": 1, "mixup": 1, "fixmatch": 2.3, "freematch": 2.3}  # per labelled image; otherwise 3.6
 
@@ -41,6 +43,7 @@ class Amounts(NamedTuple):
     unlabelled: int
     test: int
     whole_images: bool
+    detector: Sizes = Sizes(640, 160)
 
 
 OF_SOURCE = {
@@ -68,8 +71,9 @@ def amounts_of(config: Config, workspace: Path) -> Amounts:
         others = (split.validation_frames or labelled // 5) + (split.reference_frames or labelled // 5)
         labelled = min(labelled, split.labelled_frames * ranges + others)
     everything, boxes_each = len(frames) + extra, len(boxes) / annotated
-    labelled, unlabelled, test = (round(boxes_each * count) for count in (labelled, everything - labelled - test, test))
-    return Amounts(everything, boxes.label.nunique(), labelled, unlabelled, test, dataset.whole_images)
+    crops = [round(boxes_each * count) for count in (labelled, everything - labelled - test, test)]
+    amounts = Amounts(everything, boxes.label.nunique(), crops[0], crops[1], crops[2], dataset.whole_images)
+    return amounts if dataset.whole_images or boxes.empty else amounts._replace(detector=sizes_for(boxes, frames))
 
 
 def machine_speed(config: Config) -> tuple[float, float]:
@@ -100,12 +104,13 @@ def _has_working_gpu(device: str) -> bool:
 
 def seconds(config: Config, amounts: Amounts, speed: tuple[float, float]) -> float:
     """Of `cgda run`, for all the folds."""
-    arms, seeds = arms_to_run([*config.arms, config.deliver]), len(set(config.train.seeds))
-    recipes = sum(ARMS[arm].stage == "recommended" for arm in arms)
+    arms, seeds = arms_to_run(config), len(set(config.train.seeds))
+    recipes = len(RECIPE_ARMS.intersection(arms))
     networks = len(frozen_weights(config.recommended)) if recipes else 0
     serial = FOLD + FRAME * amounts.frames + LOADING * networks
     work = _detector(config, amounts) + _papers_arms(config, arms, seeds)
     work += _recipe(config, amounts, recipes * seeds) if recipes else 0
+    work += _delivered_detector(config, amounts) if "recommended" in arms else 0
     return START / speed[0] + len(config.folds) * (serial / speed[0] + work / speed[1])
 
 
@@ -124,7 +129,7 @@ def _recipe(config: Config, amounts: Amounts, fits: int) -> float:
 
 def _papers_arms(config: Config, arms: list[str], seeds: int) -> float:
     sweeps, generator = config.sweeps, config.generator
-    methods = [ARMS[arm].method for arm in arms if ARMS[arm].stage != "recommended"]
+    methods = [ARMS[arm].method for arm in arms if arm not in RECIPE_ARMS]
     methods += ["mixmatch"] * (len(sweeps.k) * len(sweeps.k_arms) + len(sweeps.gamma) + len(sweeps.beta))
     methods = [config.losses.method if method == "mixmatch" else method for method in methods]
     steps = generator.pretrain_steps + generator.finetune_steps * (1 + len(sweeps.gamma))
@@ -144,6 +149,16 @@ def _detector(config: Config, amounts: Amounts) -> float:
     if amounts.whole_images or settings.model is None or settings.detections:
         return 0
     return DETECTOR_PIXEL * settings.size**2 * (settings.steps * settings.batch + amounts.frames / 5)
+
+
+def _delivered_detector(config: Config, amounts: Amounts) -> float:
+    settings, (side, window) = config.detector, amounts.detector
+    if not (own := _detector(config, amounts)) or not uses_pretrained_detector(config):
+        return own
+    boxes = amounts.labelled + amounts.unlabelled + amounts.test
+    searched = min(amounts.unlabelled, 1.5 * unlabelled_limit(config.recommended, amounts.classes))
+    frames = (searched + min(amounts.labelled, 300)) * amounts.frames / boxes + min(100, amounts.test)
+    return PRETRAINED_PIXEL * window**2 * 8 * settings.pretrained_steps + SEARCHED_PIXEL * side**2 * frames
 
 
 @lru_cache(maxsize=1)

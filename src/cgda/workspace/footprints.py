@@ -29,7 +29,7 @@ def papers_arms(config: Config, bf16: bool) -> Footprint:
 def recommended(config: Config, bf16: bool) -> Footprint | None:
     """The frozen networks stay on the card while the other is fine-tuned."""
     settings = config.recommended
-    if settings.choose == "frozen" or not any(arm.stage == "recommended" for arm in _arms(config)):
+    if settings.choose == "frozen" or not any(arm.stage in ("labels_only", "recommended") for arm in _arms(config)):
         return None
     with torch.device("meta"):
         names = [timm_name(weights).partition(".")[0] for weights in frozen_weights(settings)]
@@ -51,7 +51,7 @@ FOOTPRINTS = {"train": papers_arms, "recommended": recommended, "detector": dete
 
 
 def _arms(config: Config) -> list[Arm]:
-    return [ARMS[name] for name in arms_to_run([*config.arms, config.deliver])]
+    return [ARMS[name] for name in arms_to_run(config)]
 
 
 def _weight_bytes(network: nn.Module) -> int:

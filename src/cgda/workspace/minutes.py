@@ -7,11 +7,12 @@ from cgda.config import params
 from cgda.config.profiles import Changes
 from cgda.config.schema import Config
 from cgda.errors import CgdaError
-from cgda.recipe.limits import frozen_weights, unlabelled_limit
+from cgda.recipe.limits import frozen_weights, unlabelled_limit, uses_pretrained_detector
 from cgda.workspace.durations import Amounts, amounts_of, machine_speed, seconds
 
 USED = 0.9  # of the time; the rest is for the estimate's error
-STEPS = ("train.steps", "detector.steps", "recommended.steps", "generator.pretrain_steps", "generator.finetune_steps")
+STEPS = ("train.steps", "recommended.steps", "generator.pretrain_steps", "generator.finetune_steps")
+DETECTOR_STEPS = ("detector.steps", "detector.pretrained_steps")
 
 
 def fitted_to_minutes(
@@ -46,7 +47,9 @@ def _efforts(config: Config, amounts: Amounts) -> Iterator[Changes]:
     values, recipe = dict(params.flatten(config.model_dump())), config.recommended
     unlabelled, frozen = unlabelled_limit(recipe, amounts.classes), list(frozen_weights(recipe))
     for factor in (8, 4, 2):
-        yield {key: factor * values[key] for key in STEPS} | {"recommended.unlabelled": factor * unlabelled}
+        yield {key: factor * values[key] for key in (*STEPS, *DETECTOR_STEPS)} | {
+            "recommended.unlabelled": factor * unlabelled
+        }
     yield {}
     cuts: Changes = {}
 
@@ -57,22 +60,27 @@ def _efforts(config: Config, amounts: Amounts) -> Iterator[Changes]:
     values["recommended.unlabelled"] = unlabelled
     if config.deliver not in ("auto", "recommended") or "recommended" not in config.arms:
         for share in (2, 4, 8, 16, 32):
-            yield at_most({key: max(20, values[key] / share) for key in STEPS})
+            yield at_most({key: max(20, values[key] / share) for key in (*STEPS, *DETECTOR_STEPS)})
         return
     cuts |= {"arms": ["recommended"], "sweeps.k": [], "sweeps.gamma": [], "sweeps.beta": []}
     cuts |= {} if config.train.weights else {"train.backbone": "small"}
+    if uses_pretrained_detector(config):  # the papers' detector then serves only their first two arms
+        at_most({"detector.steps": 50, "detector.batch": 4, "detector.size": 128})
     yield at_most({"train.steps": 200, "train.batch": 32})
     yield at_most({"recommended.steps": 1000, "recommended.batch": 32, "recommended.frozen_size": 128})
     yield at_most({"detector.steps": 600, "detector.batch": 8, "detector.size": 416, "recommended.steps": 500})
+    yield at_most({"detector.pretrained_steps": 600})
     yield at_most({"recommended.unlabelled": max(1000, unlabelled / 2), "recommended.size": 64})
     for networks in (2, 1):
         cuts |= {"recommended.frozen": frozen[:networks]} if len(frozen) > networks else {}
-        yield at_most({"recommended.steps": 120 * networks, "detector.steps": 200 * networks, "train.steps": 50})
+        yield at_most(
+            {"recommended.steps": 120 * networks, "train.steps": 50} | dict.fromkeys(DETECTOR_STEPS, 200 * networks)
+        )
     yield at_most({"recommended.unlabelled": 1000, "recommended.frozen_views": 400, "detector.size": 320})
     cuts |= {"recommended.choose": "frozen"} if frozen and recipe.choose == "auto" else {}
     for crops in (1000, 500, 250, 100, 0):
         yield at_most({"recommended.unlabelled": crops, "recommended.frozen_views": crops / 2})
-    yield at_most({"detector.steps": 100, "detector.batch": 4, "detector.size": 256})
+    yield at_most({"detector.steps": 100, "detector.batch": 4, "detector.size": 256, "detector.pretrained_steps": 100})
 
 
 def _in_words(seconds: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from cgda.data.dataset import CORNERS
 from cgda.data.names import ImageIndex
 from cgda.data.pools import UNLABELLED, Pool
 from cgda.errors import CgdaError
-from cgda.inference import DETECTOR_CONFIDENCE
+from cgda.inference import probability_columns
 from cgda.inference.frames import Frame
-from cgda.inference.model import load
+from cgda.inference.model import Model, load
 from cgda.inference.outputs import check_output, is_inside, refuse_overwriting
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.layout import EXTRA, MODELS, PARAMS, WORK, user_path
@@ -32,9 +33,7 @@ from cgda.training.encoders import Encoder
 SIGNATURE = "Predictions of cgda suggest"
 
 
-def suggest(
-    workspace: Path, count: int, out: Path, fold: str | None = None, confidence: float = DETECTOR_CONFIDENCE
-) -> str:
+def suggest(workspace: Path, count: int, out: Path, fold: str | None = None, confidence: float | None = None) -> str:
     """Write the file, and return a summary."""
     config, file = params.load(workspace / PARAMS), out.absolute()
     with chdir(workspace):
@@ -48,9 +47,7 @@ def suggest(
         at_random = np.random.default_rng(config.split.seed).permutation(len(names)).tolist()
         ranked = list(dict.fromkeys([*herded, *at_random]))[:count]
 
-        shown = _boxes(frames, fold, ranked, confidence)
-        rows = [row for _, found in model.classify(_read(frames, shown, config)) for row in found]
-        shown = shown.assign(label=[int(row.argmax()) for row in rows], score=[float(row.max()) for row in rows])
+        shown = _predicted(model, replace(frames, table=frames.table.loc[ranked]), fold, config, confidence)
         index = ImageIndex(Frames.load(WORK / "dataset").table.image)
         chosen = frames.table.loc[ranked].assign(file=[_file_name(names[frame], index) for frame in ranked])
         document = _coco(chosen, shown, model.spec.classes)
@@ -106,13 +103,22 @@ def _herded(frames: Frames, fold: str, config: Config, count: int) -> list[int]:
     return pd.Index(frames.table.image).get_indexer(unlabelled.index.image[rows]).tolist()
 
 
-def _boxes(frames: Frames, fold: str, chosen: list[int], confidence: float) -> pd.DataFrame:
-    """What to draw in the chosen frames."""
-    table = frames.table.loc[chosen]
-    if frames.whole_images:
-        return whole_frames(table)
-    found = pd.read_parquet(WORK / "detections" / fold / "detections.parquet")
-    return distinct_objects(found[found.image.isin(table.image) & (found.confidence >= confidence)])
+def _predicted(model: Model, frames: Frames, fold: str, config: Config, confidence: float | None) -> pd.DataFrame:
+    """What to draw in these frames, with `label` and `score`. Without a detector, the boxes are the ready ones."""
+    names = frames.table.image
+    if model.screen:
+        answers = model.search(map(Frame, names, frames.read(names, config)), confidence)
+    elif frames.whole_images:
+        answers = model.classify(_read(frames, whole_frames(frames.table), config))
+    else:
+        found = pd.read_parquet(WORK / "detections" / fold / "detections.parquet")
+        found = found[
+            found.image.isin(names) & (found.confidence >= (model.threshold if confidence is None else confidence))
+        ]
+        answers = model.classify(_read(frames, distinct_objects(found), config))
+    table = model.table(answers)
+    chances = table[probability_columns(model.spec.classes)].to_numpy()
+    return table.assign(label=chances.argmax(1), score=table.detector_confidence if model.screen else chances.max(1))
 
 
 def _read(frames: Frames, crops: pd.DataFrame, config: Config) -> Iterator[Frame]:

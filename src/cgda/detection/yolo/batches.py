@@ -16,6 +16,7 @@ PADDING = 114  # the grey that ultralytics' weights were trained with
 MOSAIC_SHARE = 0.75
 ZOOM = (0.6, 1.5)
 GAIN = (0.6, 1.4)
+CENTRED_SHARE, STRETCH = 0.7, 0.15  # of windows: how many hold a chosen object, and how far their axes differ
 MIN_VISIBLE = 0.25  # of a box's area, for it to stay a target when a tile cuts it
 
 Frame = tuple[np.ndarray, np.ndarray]  # H × W × C pixels, and N × 4 corners
@@ -55,10 +56,10 @@ def spool(frames: Iterable[Frame], size: int, folder: Path) -> list[Frame]:
     return [(np.ndarray(shape, np.uint8, data, offset), boxes) for offset, shape, boxes in places]
 
 
-def draw_batch(frames: list[Frame], count: int, size: int, rng: np.random.Generator) -> Batch:
-    """Augmented images, and their boxes in the form that ultralytics' loss takes."""
+def draw_batch(frames: list[Frame], count: int, size: int, rng: np.random.Generator, windows: bool = False) -> Batch:
+    """Augmented mosaics or windows, and their boxes in the form that ultralytics' loss takes."""
     images = blank_batch(count, size)
-    boxes = [_paint_mosaic(image, frames, rng) for image in images]
+    boxes = [(_paint_window if windows else _paint_mosaic)(image, frames, rng) for image in images]
     owners = torch.arange(count).repeat_interleave(torch.tensor([len(some) for some in boxes])).float()
     corners = torch.from_numpy(np.concatenate(boxes) / size).float()
     return images, {"batch_idx": owners, "cls": 0 * owners, "bboxes": box_convert(corners, "xyxy", "cxcywh")}
@@ -77,12 +78,28 @@ def _paint_mosaic(image: np.ndarray, frames: list[Frame], rng: np.random.Generat
     return np.concatenate(boxes)
 
 
-def _paint_tile(tile: np.ndarray, frame: Frame, rng: np.random.Generator) -> np.ndarray:
-    """Fill `tile` with a zoomed, and perhaps mirrored, window on `frame`, and return the boxes that show."""
+def _paint_window(image: np.ndarray, frames: list[Frame], rng: np.random.Generator) -> np.ndarray:
+    """Fill `image` from one frame, mostly around one of its objects, and return the boxes."""
+    frame = _, boxes = frames[rng.integers(len(frames))]
+    centre = rng.choice(boxes).reshape(2, 2).mean(0) if len(boxes) and rng.random() < CENTRED_SHARE else None
+    return _paint_tile(image, frame, rng, centre, np.exp(rng.uniform(-STRETCH, STRETCH, 2)))
+
+
+def _paint_tile(
+    tile: np.ndarray,
+    frame: Frame,
+    rng: np.random.Generator,
+    centre: np.ndarray | None = None,
+    stretch: np.ndarray | float = 1,
+) -> np.ndarray:
+    """Fill `tile` with a zoomed, and perhaps mirrored, part of `frame`, and return the boxes that show."""
     pixels, boxes = frame
     extent, window = np.array(pixels.shape[1::-1]), np.array(tile.shape[1::-1])
-    zoom = rng.uniform(*ZOOM) * np.array([rng.choice([-1, 1]), 1])
-    shift = rng.random(2) * (window - abs(zoom) * extent) - np.minimum(zoom, 0) * extent
+    zoom = rng.uniform(*ZOOM) * np.array([rng.choice([-1, 1]), 1]) * stretch
+    if centre is None:
+        shift = rng.random(2) * (window - abs(zoom) * extent) - np.minimum(zoom, 0) * extent
+    else:
+        shift = rng.uniform(0.2, 0.8, 2) * window - centre * zoom
     matrix = np.column_stack([np.diag(zoom), shift + (zoom - 1) / 2])  # OpenCV counts from pixel centres
     warped = cv2.warpAffine(pixels, matrix, window.tolist(), borderValue=(PADDING,) * 3)
     warped = cv2.convertScaleAbs(warped, alpha=rng.uniform(*GAIN))

@@ -36,6 +36,22 @@ def build_network(architecture: Architecture, seed: int = 0) -> Any:
         return tasks.DetectionModel(architecture.model_dump(mode="json", exclude_none=True), verbose=False)
 
 
+def build_head(width: int, strides: list[int]) -> Any:
+    """The head of YOLO11, for one class, on maps of this width."""
+    with patch.object(_tasks().Detect, "legacy", False):  # building any network sets this for the whole class
+        head = _tasks().Detect(nc=1, ch=[width] * len(strides))
+    head.stride = torch.tensor(strides).float()
+    head.bias_init()
+    start_with_small_boxes(head)
+    return head
+
+
+def start_with_small_boxes(head: Any) -> None:
+    """ultralytics starts boxes 15 strides wide. Its loss weighs a target by overlap, so small ones teach little."""
+    for level in head.cv2:
+        level[-1].bias.data -= torch.arange(head.reg_max).repeat(4) / 2  # about 3 strides wide
+
+
 def build_loss(network: Any) -> Callable[[dict, dict], tuple[torch.Tensor, dict[str, torch.Tensor]]]:
     """The box, class and distribution losses at ultralytics' default weights, for a network on its final device."""
     network.args = _tasks().IterableSimpleNamespace(**_tasks().DEFAULT_CFG_DICT)

@@ -27,7 +27,7 @@ REPORTS = 100  # calls of `on_loss` in a long run, roughly
 def fit_detector(
     frames: Iterable[Frame],
     *,
-    model: str,
+    model: str | torch.nn.Module,
     steps: int,
     batch: int,
     size: int,
@@ -37,12 +37,35 @@ def fit_detector(
     out: Path,
     scratch: Path,
     on_loss: Callable[[int, dict[str, float]], None],
+    window: int | None = None,
 ) -> None:
-    """Train `model`, an architecture or the path of `.pt` weights, on grey or RGB frames, and save it in `out`.
+    """Train `model`, a network or what `detector.model` names, on grey or RGB frames, and save it in `out`.
 
-    With no steps, weights are saved as they are. `scratch` holds the checkpoint, and must belong to these arguments
-    alone. A resumed run first repeats its earlier calls of `on_loss`, so the curve is always whole.
+    It learns from mosaics of whole frames, or from squares of the side `window`. With no steps, weights are saved as
+    they are. `scratch` holds the checkpoint, and must belong to these arguments alone. A resumed run first repeats its
+    earlier calls of `on_loss`, so the curve is always whole.
     """
+    network: Any = named_network(model, steps, size, seed) if isinstance(model, str) else model
+    if steps:
+        scratch.mkdir(parents=True, exist_ok=True)
+        spooled = spool(frames, size, scratch)
+        network.to(device, memory_format=torch.channels_last)
+
+        def batch_at(step: int) -> Batch:
+            return draw_batch(spooled, batch, window or size, np.random.default_rng([seed, step]), bool(window))
+
+        if network.lacks_statistics:
+            settle_norms(network, as_input(batch_at(0)[0], device))
+            network.lacks_statistics = False
+        # A GPU takes less time over a batch than one core takes to draw it. A CPU has no core to spare.
+        batches_at: Callable[..., Iterable[Any]]
+        batches_at = partial(on_threads, batch_at) if device.type == "cuda" else partial(map, batch_at)
+        with fastest_convolutions():
+            _train(network, batches_at, steps, lr, scratch / "checkpoint.pt", on_loss)
+    save_detector(network, size, out)
+
+
+def named_network(model: str, steps: int, size: int, seed: int) -> Any:
     if not steps and not model.endswith(".pt"):
         raise CgdaError(
             f"detector.steps is 0, but {model} is untrained. Raise it, or set detector.model to a .pt file."
@@ -51,22 +74,7 @@ def fit_detector(
     stride = int(network.stride.max())
     if size % stride or size < 2 * stride:
         raise CgdaError(f"detector.size is {size}. For {model}, make it a multiple of {stride}, from {2 * stride} up.")
-    if steps:
-        scratch.mkdir(parents=True, exist_ok=True)
-        spooled = spool(frames, size, scratch)
-        network.to(device, memory_format=torch.channels_last)
-
-        def batch_at(step: int) -> Batch:
-            return draw_batch(spooled, batch, size, np.random.default_rng([seed, step]))
-
-        if network.lacks_statistics:
-            settle_norms(network, as_input(batch_at(0)[0], device))
-        # A GPU takes less time over a batch than one core takes to draw it. A CPU has no core to spare.
-        batches_at: Callable[..., Iterable[Any]]
-        batches_at = partial(on_threads, batch_at) if device.type == "cuda" else partial(map, batch_at)
-        with fastest_convolutions():
-            _train(network, batches_at, steps, lr, scratch / "checkpoint.pt", on_loss)
-    save_detector(network, size, out)
+    return network
 
 
 def _train(
@@ -81,7 +89,8 @@ def _train(
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 0.1  # at ultralytics' 0.03, the statistics lag far behind a short run
     criterion = build_loss(network)
-    optimiser = torch.optim.AdamW(network.parameters(), lr, weight_decay=5e-4, fused=True)
+    parameters = getattr(network, "parameter_groups", network.parameters)()
+    optimiser = torch.optim.AdamW(parameters, lr, weight_decay=5e-4, fused=True)
     done, curve = _resume(checkpoint, network, optimiser)
     for step, losses in curve.items():
         on_loss(step, losses)
@@ -94,7 +103,8 @@ def _train(
         optimiser.zero_grad()
         loss.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 10)
-        optimiser.param_groups[0]["lr"] = lr * _schedule(step, steps)
+        for group in optimiser.param_groups:
+            group["lr"] = lr * _schedule(step, steps) * group.get("lr_factor", 1)
         optimiser.step()
         if (steps - step) % max(1, steps // REPORTS) == 0:
             curve[step] = {name: float(part) for name, part in parts.items()}

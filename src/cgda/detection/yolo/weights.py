@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from safetensors.torch import load_file
 
 from cgda.data import limits
 from cgda.data.files import read_bytes
 from cgda.detection.yolo.architecture import Architecture
 from cgda.detection.yolo.layouts import in_layout_of, is_fused
-from cgda.detection.yolo.library import build_network, read_architecture
+from cgda.detection.yolo.library import build_network, read_architecture, start_with_small_boxes
+from cgda.detection.yolo.pretrained import PretrainedDetector, spec_of
 from cgda.errors import CgdaError
+from cgda.training.encoders import Encoder
+from cgda.training.updates import seeded
 from cgda.training.weights import no_larger_than, weights_as_bytes
 
 WEIGHTS, DESCRIPTION = "weights.safetensors", "detector.json"
@@ -25,6 +28,15 @@ class Description(BaseModel):
     format_version: Literal[1] = 1
     size: int = Field(gt=0, le=8192)
     architecture: Architecture
+
+
+class PretrainedDescription(BaseModel):
+    format_version: Literal[2] = 2
+    size: int = Field(gt=0, le=8192)
+    backbone: str
+
+
+Stored = Annotated[Description | PretrainedDescription, Field(discriminator="format_version")]
 
 
 def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
@@ -42,7 +54,7 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
         else:
             architecture, weights, fused = read_architecture(model), {}, False
         network = build_network(architecture.model_copy(update={"nc": 1}), seed)
-    _start_with_small_boxes(network.model[-1])
+    start_with_small_boxes(network.model[-1])
     # Only the layers that score classes change shape, and they start afresh.
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     network.load_state_dict({name: w for name, w in weights.items() if w.shape == shapes[name]}, strict=False)
@@ -53,24 +65,28 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
 def save_detector(network: Any, size: int, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS).write_bytes(weights_as_bytes(network))
-    (folder / DESCRIPTION).write_text(Description(size=size, architecture=network.yaml).model_dump_json() + "\n")
+    description: Stored
+    if isinstance(network, PretrainedDetector):
+        description = PretrainedDescription(size=size, backbone=network.encoder.spec.backbone)
+    else:
+        description = Description(size=size, architecture=network.yaml)
+    (folder / DESCRIPTION).write_text(description.model_dump_json() + "\n")
 
 
 def load_detector(folder: Path) -> tuple[Any, int]:
     """The network, and the size that it sees frames at."""
     with _explained(f"the detector in {folder}", "Fit it again, or upgrade cgda if a newer one wrote it."):
-        description = Description.model_validate_json(read_bytes(folder / DESCRIPTION, limits.DESCRIPTION_BYTES))
+        description: Stored = TypeAdapter(Stored).validate_json(
+            read_bytes(folder / DESCRIPTION, limits.DESCRIPTION_BYTES)
+        )
         weights = load_file(folder / WEIGHTS)
-        with no_larger_than(weights):
-            network = build_network(description.architecture)
+        with no_larger_than(weights), seeded(0):
+            if isinstance(description, Description):
+                network = build_network(description.architecture)
+            else:
+                network = PretrainedDetector(Encoder(spec_of(description.backbone)))
         network.load_state_dict(weights)
     return network, description.size
-
-
-def _start_with_small_boxes(head: Any) -> None:
-    """ultralytics starts boxes 15 strides wide. Its loss weighs a target by overlap, so small ones teach little."""
-    for level in head.cv2:
-        level[-1].bias.data -= torch.arange(head.reg_max).repeat(4) / 2  # about 3 strides wide
 
 
 class _Inert(torch.nn.Module):

@@ -13,7 +13,7 @@ from cgda.evaluation.curves import roc
 from cgda.evaluation.metrics import METRICS, relative_auc
 from cgda.evaluation.predictions import Predictions
 from cgda.evaluation.results import Outcome, arm_figures, best_on_validation, best_seed, compare, summarise
-from cgda.experiment.arms import ARMS
+from cgda.experiment.arms import ARMS, RECIPE_ARMS
 from cgda.pipeline import model_results
 from cgda.pipeline.delivery import preferred_arms, write_model
 from cgda.pipeline.dvc.stage import Stage
@@ -90,7 +90,7 @@ def _arms(groups: dict[str, list[Outcome]], facts: dict[str, Any], choose: bool)
 
 
 def _test(stage: Stage, record: RunRecord) -> Outcome:
-    pool = Pool.open(stage.input("recommended_crops" if record.stage == "recommended" else "crops", "test"))
+    pool = Pool.open(stage.input("recommended_crops" if record.name in RECIPE_ARMS else "crops", "test"))
     logits = load_model(stage, stage.input(record.stage), record).logits(pool)
     return Outcome(record.validation, record.fault, logits, pool.labels)
 
@@ -108,7 +108,8 @@ def _delivered_arm(arms: dict[str, list[Outcome]], deliver: str) -> str | None:
 def _deliver(stage: Stage, record: RunRecord | None) -> Path:
     folder, named = stage.staged(MODELS / stage.fold), stage.config.deliver
     if record:
-        write_model(stage, stage.input(record.stage) / record.folder, folder)
+        detector = stage.input("recommended_detector" if record.name == "recommended" else "detector", "model")
+        write_model(stage, stage.input(record.stage) / record.folder, folder, detector)
     else:
         write_text(folder / "NOT_DELIVERED.txt", NOTHING_SOUND if named == "auto" else NOT_SOUND.format(named))
     return folder

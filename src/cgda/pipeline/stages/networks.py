@@ -4,7 +4,7 @@ import torch
 
 from cgda.config.schema import Training
 from cgda.data.pools import CropSpec
-from cgda.experiment.arms import ARMS
+from cgda.experiment.arms import RECIPE_ARMS
 from cgda.pipeline.dvc.stage import Stage
 from cgda.recipe.features import frozen_encoders
 from cgda.storage import write_json
@@ -17,7 +17,7 @@ def networks(stage: Stage) -> None:
     config = stage.config
     resolve_device(config.device)
     _build(config.train, config.crops.size)
-    if any(ARMS[arm].stage == "recommended" for arm in (*config.arms, config.deliver) if arm in ARMS):
+    if RECIPE_ARMS & {*config.arms, config.deliver}:
         _build(config.recommended, config.recommended.size)
         frozen_encoders(config.recommended, torch.device("cpu"))
     write_json(stage.out / "checked.json", True)  # the same whatever was checked, so that nothing downstream reruns

@@ -38,7 +38,7 @@ def plan(stage: Stage) -> None:
 
 
 def plan_stages(config: Config, stages: dict[str, Declaration]) -> dict[str, dict[str, Any]]:
-    arms = arms_to_run([*config.arms, config.deliver, *(["cgda"] if config.sweeps.choose else [])])
+    arms = arms_to_run(config)
     needed, files, functions = _needed(config, stages, arms), file_hashes(config), functions_in(__package__)
     plans: dict[str, dict[str, Any]] = {name: {"needed": False} for name in stages if name != "plan"}
     for name in needed & plans.keys():
