@@ -1,10 +1,15 @@
 """From whole frames to named boxes, with 20 labelled frames: cgda beside ultralytics' own trainer.
 
-    python benchmarks/detection.py DATASET --out FOLDER --draws 1 2 3 --runs cgda peer peer-in-our-time
+    python benchmarks/detection.py DATASET --out FOLDER --draws 1 2 3 --runs cgda cgda-2 plain peer
 
 DATASET has a split of its own. The labelled frames are drawn from its training split, whose other frames are
 unlabelled, and all its other splits are the test. Both sides are scored by pycocotools. Times are on the clock, from
 the start of the command until the model is stored.
+
+    cgda              default settings; cgda-N adds --minutes N
+    plain             after cgda: its classifier behind the papers' detector, from scratch and with no clutter refused
+    peer, scratch     see ultralytics_peer.py
+    peer-in-our-time  after cgda: the peer, given as long as that took
 """
 
 import argparse
@@ -21,10 +26,13 @@ import pandas as pd
 import cgda
 from cgda.data.dataset import CORNERS
 from cgda.data.readers import read_dataset
+from cgda.detection.screen import FLOOR
 from cgda.evaluation.detection import _match
+from cgda.inference.model import Model
+from cgda.training.classifier import Classifier
 
 LABELLED = 20
-RECALLS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+RECALLS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 
 
 def draw(dataset, number, folder):
@@ -59,9 +67,21 @@ def run_cgda(folder, name, options, frames):
     subprocess.run([*command, "init", workspace, "--data", folder / "data", *settings], check=True)
     subprocess.run([sys.executable, "-m", "dvc", "repro", "-q", "recommended@main"], cwd=workspace, check=True)
     seconds, model = time.monotonic() - began, cgda.load(workspace / "models/main")
-    found = model.detect(frames, confidence=0)
+    return detections(model, frames, 0), seconds, model.threshold
+
+
+def run_plain(workspace, frames):
+    began = time.monotonic()
+    subprocess.run([sys.executable, "-m", "dvc", "repro", "-q", "detector@main"], cwd=workspace, check=True)
+    seconds = time.monotonic() - began
+    model = Model(Classifier.load(workspace / "models/main"), workspace / "work/detector/main/model")
+    return detections(model, frames, FLOOR), seconds, model.threshold
+
+
+def detections(model, frames, floor):
+    found = model.detect(frames, confidence=floor)
     found = found.assign(image=[frames[at].name for at in found.image], score=found.detector_confidence)
-    return found.assign(label=found["class"].map(model.classes_.tolist().index)), seconds, model.threshold
+    return found.assign(label=found["class"].map(model.classes_.tolist().index))
 
 
 def run_peer(folder, name, options):
@@ -86,22 +106,23 @@ def main():
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--draws", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument(
-        "--runs", nargs="+", default=["cgda", "peer", "peer-in-our-time"], help="or cgda-MINUTES, scratch"
-    )
+    parser.add_argument("--runs", nargs="+", default=["cgda", "plain", "peer"])
     options = parser.parse_args()
     dataset, file = read_dataset(options.dataset), options.out / "results.jsonl"
     rows = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
     for number in options.draws:
         folder = options.out.absolute() / f"draw{number}"
         truth, classes = draw(dataset, number, folder)
+        frames = sorted(folder.glob("data/test/images/*"))
         for name in options.runs:
             done = {row["run"]: row for row in rows if row["draw"] == number}
             if name in done:
                 continue
             if name.startswith("cgda"):
                 minutes = ["--minutes", name.removeprefix("cgda-")] if name != "cgda" else []
-                found, seconds, threshold = run_cgda(folder, name, minutes, sorted(folder.glob("data/test/images/*")))
+                found, seconds, threshold = run_cgda(folder, name, minutes, frames)
+            elif name == "plain":
+                found, seconds, threshold = run_plain(folder / "cgda", frames)
             else:
                 limit = ["--seconds", str(done["cgda"]["seconds"])] if name == "peer-in-our-time" else []
                 found, seconds, threshold = run_peer(folder, name, [*limit, *["--scratch"] * (name == "scratch")])

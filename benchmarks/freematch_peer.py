@@ -2,8 +2,8 @@
 
     python benchmarks/freematch_peer.py --solar FOLDER --semilearn peer --draws 1 --cpu-seconds 1500
 
-It gets AdamW at the recipe's rate and as many steps as fit the CPU seconds. Both its live and its averaged weights are
-scored on test, and the better counts.
+It gets AdamW at the recipe's rate, unless --set recommended.lr changes that, and as many steps as fit the CPU seconds.
+Its averaged weights are scored on test after each tenth of the run, and the best score counts, which flatters it.
 """
 
 import json
@@ -11,20 +11,21 @@ import time
 from pathlib import Path
 
 import few_labels
+import numpy as np
 import torch
 from semilearn_loop import semilearn_steps
 
 from cgda.config import params
 from cgda.evaluation.metrics import score
-from cgda.recipe.student import NEW_HEAD_LR_FACTOR, new_student
+from cgda.recipe.student import new_student
 from cgda.training.inference import pool_logits
 
 BATCH = 16  # labelled crops a step, and as many unlabelled
 TRIAL_STEPS = 6
 
 
-def train(task, settings, seed, steps, folder):
-    """The live and averaged networks, and the CPU seconds of the steps after the first."""
+def train(task, settings, seed, steps, folder, reviews):
+    """The test scores on the way, and the CPU seconds of the steps after the first."""
     classes = len(task.labelled.spec.classes)
     own = {"algorithm": "freematch", "net": settings.backbone, "num_train_iter": steps, "batch_size": BATCH}
     own |= {"optim": "AdamW", "lr": settings.lr, "weight_decay": 5e-4, "num_warmup_iter": steps // 10}
@@ -32,8 +33,7 @@ def train(task, settings, seed, steps, folder):
 
     def new_network():
         network = new_student(settings, classes, seed).requires_grad_(True)
-        # Under Adam, this gives a head that starts at zero the same higher rate as in the recipe.
-        network.head.register_forward_hook(lambda _head, _features, logits: NEW_HEAD_LR_FACTOR * logits)
+        network.head.reset_parameters()  # at zero, every first pseudo-label would be the first class
         return network
 
     torch.manual_seed(seed)
@@ -46,10 +46,14 @@ def train(task, settings, seed, steps, folder):
         folder,
     )
     step()
-    began = time.process_time()
-    for _ in range(steps - 1):
-        step()
-    return [model.network.eval() for model in (algorithm.model, algorithm.ema_model)], time.process_time() - began
+    scores, seconds = [], 0.0
+    for part in np.array_split(np.arange(1, steps), reviews):
+        began = time.process_time()
+        for _ in part:
+            step()
+        seconds += time.process_time() - began
+        scores.append(score(pool_logits(algorithm.ema_model.network, task.test), task.test.labels)["balanced_accuracy"])
+    return scores, seconds
 
 
 def main():
@@ -61,12 +65,11 @@ def main():
     for name, draw_task in few_labels.named_tasks(options):
         for draw in options.draws:
             task = draw_task(draw, settings)
-            each = train(task, settings, draw, TRIAL_STEPS, options.semilearn)[1] / (TRIAL_STEPS - 1)
+            each = train(task, settings, draw, TRIAL_STEPS, options.semilearn, 1)[1] / (TRIAL_STEPS - 1)
             steps = round(options.cpu_seconds / each)
-            networks, seconds = train(task, settings, draw, steps, options.semilearn)
-            scores = [score(pool_logits(network, task.test), task.test.labels) for network in networks]
+            scores, seconds = train(task, settings, draw, steps, options.semilearn, 10)
             row = {"task": name, "draw": draw, "steps": steps, "cpu_seconds": seconds}
-            print(json.dumps(row | {"balanced_accuracy": [each["balanced_accuracy"] for each in scores]}), flush=True)
+            print(json.dumps(row | {"balanced_accuracy": max(scores), "on_the_way": scores}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """ultralytics' own trainer on a draw of detection.py, with all the classes. It writes its test detections as found.csv.
 
 The network is YOLOv8n's neck and head on the pretrained backbone that cgda uses, or with --scratch, YOLOv8n itself.
-Its settings are the defaults, but for three that suit 20 frames on a CPU: 320 pixels, and a step for every 8 frames.
+Its settings are the defaults, 100 epochs among them, but for those that suit 20 frames on a CPU: 320 pixels, a step for
+every 8 frames, and a frozen backbone, which halves the time.
 """
 
 import argparse
@@ -84,6 +85,7 @@ def main():
         "plots": False,
         "val": False,
     }
+    settings |= {} if options.scratch else {"freeze": 1}
     settings |= {"time": (options.seconds - time.monotonic() + began) / 3600} if options.seconds else {}
     model.train(data=out / "data.yaml", project=options.folder, name=options.name, exist_ok=True, **settings)
     results = model.predict(options.folder / "data/test/images", conf=0.001, imgsz=SIZE, stream=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import timm
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from inference.sample_models import CLASSES, lively, picture, reference, write
@@ -19,14 +20,18 @@ from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames
 from cgda.pipeline.stages.dataset import dataset
 from cgda.recipe.features import features_file, frozen_encoders
-from cgda.selection.suggest import herd
+from cgda.selection.suggest import most_informative
 from cgda.training.classifier import Classifier
 from cgda.workspace.suggest import suggest
 
 
+def informative(features, doubt, labelled, count):
+    return most_informative(*(torch.tensor(each).float() for each in (features, doubt, labelled)), 0.1, count)
+
+
 def ranked(doubt, features=None, labelled=()):
     features = np.eye(len(doubt)) if features is None else np.array(features, float)
-    return herd(features, np.array(doubt), features[list(labelled)], len(doubt))
+    return informative(features, np.array(doubt), features[list(labelled)], len(doubt))
 
 
 def test_a_doubtful_image_comes_first():
@@ -45,6 +50,21 @@ def test_images_that_add_nothing_are_not_taken_in_the_files_order():
     assert max(ranked([0.5] * 100, features=np.ones((100, 2)))[:10]) > 50
 
 
+@given(st.integers(0, 99))
+def test_each_choice_leaves_the_least_variance(seed):
+    rng = np.random.default_rng(seed)
+    points, doubt, known = rng.normal(size=(8, 3)), rng.random(8), rng.normal(size=(2, 3))
+
+    def variance(rows):
+        labelled = np.vstack([known, points[rows]])
+        return doubt @ np.diag(points @ np.linalg.inv(labelled.T @ labelled + 0.1 * np.eye(3)) @ points.T)
+
+    chosen = informative(points, doubt, known, 3)
+    for place in range(3):
+        least = min(variance([*chosen[:place], row]) for row in range(8) if row not in chosen[:place])
+        assert variance(chosen[: place + 1]) == pytest.approx(least, rel=1e-3)
+
+
 def test_what_the_labels_already_cover_goes_last():
     assert ranked([0.1, 0.1, 0.9], labelled=[2])[-1] == 2
 
@@ -53,9 +73,9 @@ def test_what_the_labels_already_cover_goes_last():
 def test_fewer_suggestions_are_a_prefix_of_all_the_images(images, count, seed):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(images, 4)), random.random(images), random.normal(size=(seed % 3, 4))
-    everything = herd(*rows, 99)
+    everything = informative(*rows, 99)
     assert sorted(everything) == list(range(images))
-    assert herd(*rows, count) == everything[:count]
+    assert informative(*rows, count) == everything[:count]
 
 
 def read_data(*corrections):
@@ -114,7 +134,7 @@ def test_without_detections_no_box_is_made_up(workspace):
     assert (len(document["images"]), document["annotations"]) == (2, [])
 
 
-def test_whole_images_are_herded_on_the_stored_features(workspace):
+def test_whole_images_are_ranked_on_the_stored_features(workspace):
     save_file(timm.create_model("test_vit").state_dict(), "test_vit.safetensors")
     params.update(Path("params.yaml"), {"recommended.frozen": "test_vit.safetensors", "recommended.frozen_size": 32})
     (encoder,) = frozen_encoders(params.load(Path("params.yaml")).recommended, CPU)
@@ -132,7 +152,7 @@ def test_whole_images_are_herded_on_the_stored_features(workspace):
     frames, table = Frames.load(Path("work/dataset")), pd.DataFrame({"image": names[6:], "width": 40, "height": 30})
     replace(frames, table=table, whole_images=True).save(Path("work/partition/main/unlabelled"))
 
-    assert "herding" in suggest(workspace, 1, Path("next.json"))
+    assert "would teach" in suggest(workspace, 1, Path("next.json"))
     assert json.loads(Path("next.json").read_bytes())["images"][0]["file_name"] in names[36:]
 
 

@@ -38,8 +38,8 @@ class DCGAN(ImageModel):
     def make_optimisers(self) -> list[torch.optim.Optimizer]:
         factor = FINETUNING_LR_FACTOR if self.pretrained else 1
         learning = self.discriminator.later if self.pretrained else self.discriminator
-        parts = ({self.decoder: factor}, {learning: factor * DISCRIMINATOR_LR_FACTOR})
-        return [make_optimiser("adamw", part, betas=(0.5, 0.99)) for part in parts]
+        parts = ((self.decoder, 1), (learning, DISCRIMINATOR_LR_FACTOR))
+        return [make_optimiser("adamw", {part: factor * own}, betas=(0.5, 0.99)) for part, own in parts]
 
     def update(self, real: Tensor, learner: Learner, lr: Tensor) -> dict[str, Tensor]:
         draws, (for_generator, for_discriminator) = learner.draws, learner.optimisers

@@ -17,6 +17,7 @@ MOST_FRAMES, MOST_OBJECTS, MOST_BACKGROUND = 100, 150, 150
 BACKGROUND_PER_OBJECT = 3
 PENALTY = 1.0
 PRIOR = np.array([1.5, 1.0, 0.5])  # on the weights of confidence and looks, and the bias; each give or take one
+BETA = 0.5  # of the F-score: a false alarm is worse than a miss
 THRESHOLDS = (0.25, 0.5)
 
 
@@ -62,10 +63,10 @@ def fit_screen(index: pd.DataFrame, features: np.ndarray, held_out_objects: int)
 
     values = minimize(loss, PRIOR, bounds=[(0, None), (0, None), (None, None)]).x
     hits = right[judged][np.argsort(-evidence @ values)].cumsum()
-    f1 = 2 * hits / (np.arange(1, len(hits) + 1) + held_out_objects)
+    # For calibrated scores, the best F-score over 1 + β² is the threshold that reaches it (Lipton et al., 2014).
+    threshold = (hits / (np.arange(1, len(hits) + 1) + BETA**2 * held_out_objects)).max(initial=0)
     return Screen(
-        # For calibrated scores, half the best F1 is the threshold that reaches it (Lipton et al., 2014).
-        threshold=round(np.clip(f1.max(initial=0) / 2, *THRESHOLDS), 2),
+        threshold=round(np.clip(threshold, *THRESHOLDS), 2),
         confidence_weight=values[0],
         bias=values[1] * bias + values[2],
         weights=(values[1] * weights).tolist(),

@@ -15,7 +15,7 @@ from cgda.recipe.features import Encode
 from cgda.recipe.folds import Folds
 from cgda.recipe.probe import Examples, fit_scaling
 from cgda.recipe.spreading import Spreader
-from cgda.selection.suggest import herd
+from cgda.selection.suggest import most_informative
 from cgda.training.encoders import Encoder, Ensemble
 
 FOLDS = 5
@@ -72,13 +72,13 @@ class Frozen:
         return calibrated(candidate, temperature), (points @ head).numpy() / temperature
 
     def worth_labelling(self, unlabelled: Pool, count: int) -> list[int]:
-        """Rows of the unlabelled crops, best first. A crop is doubtful if its two likeliest classes are close."""
+        """Rows of the unlabelled crops, best first. Doubt counts for more in a class that few crops seem to have."""
         features = self.scaling(self._features(unlabelled))
         spreader = Spreader(features, self.examples.classes)
-        scores = features @ spreader.head(self.examples, self.examples.head())
-        first, second = (DOUBT_SHARPNESS * scores).softmax(1).topk(2).values.T
+        chances = (DOUBT_SHARPNESS * features @ spreader.head(self.examples, self.examples.head())).softmax(1)
+        doubt = (1 - chances.square().sum(1)) * (chances @ (1 / chances.sum(0)))
         known = self.examples.features @ spreader.basis
-        return herd(spreader.points.numpy(), (1 - first + second).numpy(), known.numpy(), count)
+        return most_informative(spreader.points, doubt, known, self.examples.penalty, count)
 
     def _with_copies(self, symmetries: Sequence[str]) -> tuple[Examples, np.ndarray]:
         """The examples and changed copies of them, with the row of each one's original."""

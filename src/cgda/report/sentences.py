@@ -6,6 +6,7 @@ from cgda.report import wording
 from cgda.report.wording import Details, Scores, counted, listed, score, score_range
 
 Summary = dict[str, str]  # by heading
+HARMLESS_LEAK = 0.005  # of the test set, which cannot raise its accuracy by more
 WIDE = 0.2  # an interval of accuracy that leaves the question open
 NOTHING_DELIVERED = "No model was delivered: the arm to deliver was skipped, collapsed to one class or diverged."
 UNMEASURED = "; to measure what they add, put recommended_labels_only among the arms in params.yaml"
@@ -76,9 +77,10 @@ def _trust(scores: Scores) -> str:
     noun, clean, bounds = wording.item(scores), scores["clean"], scores["intervals"]["accuracy"]
     parts = []
     if scores["leaked"]:
+        flatters = not clean or scores["leaked"] > HARMLESS_LEAK * scores["count"]
         parts.append(
-            f"That is likely too high: training saw {scores['leaked']:,} of the {scores['count']:,} {noun}s, their "
-            "copies or their scenes."
+            f"{'That is likely too high: training' if flatters else 'Training'} saw {scores['leaked']:,} of the "
+            f"{scores['count']:,} {noun}s, their copies or their scenes."
         )
         bounds = clean and clean["intervals"]["accuracy"]
         rest = clean and f"On the other {clean['count']:,} it scores {score(clean['accuracy'])}."

@@ -1,32 +1,26 @@
-"""Uncertainty herding (Bae, Oliveira and Sutherland, 2025): label what resembles many doubtful, uncovered images.
+"""Which images to label next: those that most reduce a ridge regression's variance where it is in doubt.
 
-Taking the most doubtful images themselves picks oddities, which teach little about the rest.
+That is transductive experimental design (Yu, Bi and Tresp, 2006). Taking the most doubtful images themselves picks
+oddities, which teach little about the rest.
 """
 
-import heapq
-
-import numpy as np
-
-TARGETS = 4000  # images drawn to stand for the whole pool
+import torch
+from torch import Tensor
 
 
-def herd(features: np.ndarray, doubt: np.ndarray, labelled_features: np.ndarray, count: int) -> list[int]:
-    """At most `count` rows of the centred `features`, best first."""
-    order = np.random.default_rng(0).permutation(len(features))  # ties must not follow the files' order
-    targets, weights = _unit(features[order[:TARGETS]]), doubt[order[:TARGETS]].astype(np.float32)
-    offers, covered = ((_unit(rows) @ targets.T).clip(0, 1) ** 2 for rows in (features, labelled_features))
-    covered = covered.max(0, initial=0)
-    queue, chosen = [(-np.inf, tie, row) for tie, row in enumerate(order.tolist())], list[int]()
-    while queue and len(chosen) < count:
-        _, tie, row = heapq.heappop(queue)
-        entry = (-((offers[row] - covered).clip(min=0) @ weights), tie, row)
-        if queue and queue[0] < entry:  # gains only fall, so a stale one is an upper bound
-            heapq.heappush(queue, entry)
-        else:
-            chosen.append(row)
-            covered = np.maximum(covered, offers[row])
-    return chosen
-
-
-def _unit(features: np.ndarray) -> np.ndarray:
-    return features / np.linalg.norm(features, axis=1, keepdims=True).clip(min=1e-9)
+def most_informative(points: Tensor, doubt: Tensor, labelled: Tensor, penalty: float, count: int) -> list[int]:
+    """At most `count` rows of `points`, best first. `doubt` weighs each as a target, and `labelled` are known."""
+    order = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))  # ties must not follow file names
+    points, doubt = points[order], doubt[order]
+    covariance = torch.linalg.inv(labelled.T @ labelled + penalty * torch.eye(points.shape[1]))
+    targets, moves = (points * doubt[:, None]).T @ points, points @ covariance  # a label moves the head along its row
+    felt, chosen = moves @ targets, list[int]()
+    for _ in range(min(count, len(points))):
+        gains = (felt * moves).sum(1) / (1 + (moves * points).sum(1))
+        gains[chosen] = -torch.inf
+        chosen.append(best := int(gains.argmax()))
+        move = moves[best].clone()
+        shares = points @ move / (1 + points[best] @ move)  # Sherman and Morrison's update
+        felt.addr_(shares, move @ targets, alpha=-1)
+        moves.addr_(shares, move, alpha=-1)
+    return order[chosen].tolist()

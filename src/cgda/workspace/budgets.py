@@ -1,5 +1,6 @@
 """Starting values that suit a dataset and this machine, for `cgda init --data` without a profile."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ def suited_to(path: Path, config: Config) -> Changes:
     dataset = dataset_at(path, config)
     if dataset.boxes.empty:
         raise CgdaError(f"{path} holds images but no labels. Give a labelled dataset, and this as data.unlabelled.")
+    learnt_from = ~dataset.boxes.image.isin(dataset.frames.image[dataset.frames.split == "test"])
+    dataset = replace(dataset, boxes=dataset.boxes[learnt_from]) if learnt_from.any() else dataset
     on_gpu = resolve_device(config.device).type == "cuda"
     return _classifiers(dataset, on_gpu) | _detector(dataset, on_gpu)
 
@@ -60,7 +63,7 @@ def _detector(dataset: Dataset, on_gpu: bool) -> Changes:
         "detector.steps": _within(CPU_DETECTOR_PIXELS / (8 * size**2), 300, 800),
         "detector.batch": 8,
         "detector.lr": 0.004,
-        "detector.pretrained_steps": _within(len(boxes), 300, 1200),
+        "detector.pretrained_steps": _within(len(boxes) / 2, 300, 1200),
     }
 
 

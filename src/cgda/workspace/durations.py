@@ -117,14 +117,14 @@ def seconds(config: Config, amounts: Amounts, speed: tuple[float, float]) -> flo
 def _recipe(config: Config, amounts: Amounts, fits: int) -> float:
     """Whole images are taken to end with the frozen networks, and boxes with the fine-tuned one."""
     settings = config.recommended
-    crops = amounts.labelled + min(amounts.unlabelled, unlabelled_limit(settings, amounts.classes))
-    if amounts.whole_images or amounts.labelled < FEWEST_LABELS or settings.choose in ("frozen", "both"):
-        crops += fits * (
-            min(settings.frozen_views, (3 if amounts.whole_images else 16) * amounts.labelled) + amounts.test
-        )
+    crops = amounts.labelled
+    if ends_frozen := amounts.whole_images or amounts.labelled < FEWEST_LABELS or settings.choose in ("frozen", "both"):
+        copies = min(settings.frozen_views, (3 if amounts.whole_images else 16) * amounts.labelled)
+        crops += min(amounts.unlabelled, unlabelled_limit(settings, amounts.classes)) + fits * (copies + amounts.test)
     frozen = len(frozen_weights(settings)) * crops * FROZEN * (settings.frozen_size / 128) ** 2
     tuning = 0 if settings.choose == "frozen" else _training(settings, settings.size, settings.method)
-    return frozen + fits * (tuning + (CHOOSING if settings.weights else 0))
+    each = tuning + (CHOOSING if settings.weights else 0)
+    return frozen + fits * each * (1 if ends_frozen else 2 / 3)  # the second fit goes on from the first
 
 
 def _papers_arms(config: Config, arms: list[str], seeds: int) -> float:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cgda.config.schema import Config, Training
 from cgda.data.pools import CropSpec
-from cgda.experiment.arms import ARMS, Arm, arms_to_run
+from cgda.experiment.arms import ARMS, RECIPE_ARMS, arms_to_run
 from cgda.recipe.limits import frozen_weights
 from cgda.training.backbones import Network, build_backbone
 from cgda.training.weight_names import timm_name
@@ -20,7 +20,7 @@ BACKWARD = 1.1  # the maps' gradients, a few layers at a time
 
 
 def papers_arms(config: Config, bf16: bool) -> Footprint:
-    sweeps, methods = config.sweeps, [arm.method for arm in _arms(config) if arm.stage != "recommended"]
+    sweeps, methods = config.sweeps, [ARMS[arm].method for arm in arms_to_run(config) if arm not in RECIPE_ARMS]
     methods += ["mixmatch"] if sweeps.k or sweeps.gamma or sweeps.beta or sweeps.choose else []
     methods = [config.losses.method if method == "mixmatch" else method for method in methods]
     return _classifier(config.train, config.crops.size, methods, bf16)
@@ -29,7 +29,7 @@ def papers_arms(config: Config, bf16: bool) -> Footprint:
 def recommended(config: Config, bf16: bool) -> Footprint | None:
     """The frozen networks stay on the card while the other is fine-tuned."""
     settings = config.recommended
-    if settings.choose == "frozen" or not any(arm.stage in ("labels_only", "recommended") for arm in _arms(config)):
+    if settings.choose == "frozen" or RECIPE_ARMS.isdisjoint(arms_to_run(config)):
         return None
     with torch.device("meta"):
         names = [timm_name(weights).partition(".")[0] for weights in frozen_weights(settings)]
@@ -48,14 +48,6 @@ def detector(config: Config, bf16: bool) -> Footprint | None:
 
 
 FOOTPRINTS = {"train": papers_arms, "recommended": recommended, "detector": detector}
-
-
-def _arms(config: Config) -> list[Arm]:
-    return [ARMS[name] for name in arms_to_run(config)]
-
-
-def _weight_bytes(network: nn.Module) -> int:
-    return sum(weight.nbytes for weight in network.parameters())
 
 
 def _classifier(training: Training, size: int, methods: list[str], bf16: bool) -> Footprint:

@@ -7,7 +7,7 @@ from cgda.config import params
 from cgda.config.profiles import Changes
 from cgda.config.schema import Config
 from cgda.errors import CgdaError
-from cgda.recipe.limits import frozen_weights, unlabelled_limit, uses_pretrained_detector
+from cgda.recipe.limits import FEWEST_LABELS, frozen_weights, unlabelled_limit, uses_pretrained_detector
 from cgda.workspace.durations import Amounts, amounts_of, machine_speed, seconds
 
 USED = 0.9  # of the time; the rest is for the estimate's error
@@ -69,6 +69,9 @@ def _efforts(config: Config, amounts: Amounts) -> Iterator[Changes]:
     yield at_most({"train.steps": 200, "train.batch": 32})
     yield at_most({"recommended.steps": 1000, "recommended.batch": 32, "recommended.frozen_size": 128})
     yield at_most({"detector.steps": 600, "detector.batch": 8, "detector.size": 416, "recommended.steps": 500})
+    # Many boxes mostly end with the fine-tuned network anyway, and a frame holds too many for the frozen ones.
+    is_tuned = not amounts.whole_images and amounts.labelled >= FEWEST_LABELS and recipe.choose == "auto"
+    cuts |= {"recommended.choose": "tuned"} if is_tuned else {}
     yield at_most({"detector.pretrained_steps": 600})
     yield at_most({"recommended.unlabelled": max(1000, unlabelled / 2), "recommended.size": 64})
     for networks in (2, 1):
@@ -77,10 +80,10 @@ def _efforts(config: Config, amounts: Amounts) -> Iterator[Changes]:
             {"recommended.steps": 120 * networks, "train.steps": 50} | dict.fromkeys(DETECTOR_STEPS, 200 * networks)
         )
     yield at_most({"recommended.unlabelled": 1000, "recommended.frozen_views": 400, "detector.size": 320})
-    cuts |= {"recommended.choose": "frozen"} if frozen and recipe.choose == "auto" else {}
+    cuts |= {"recommended.choose": "frozen"} if frozen and recipe.choose == "auto" and not is_tuned else {}
     for crops in (1000, 500, 250, 100, 0):
         yield at_most({"recommended.unlabelled": crops, "recommended.frozen_views": crops / 2})
-    yield at_most({"detector.steps": 100, "detector.batch": 4, "detector.size": 256, "detector.pretrained_steps": 100})
+    yield at_most({"detector.steps": 100, "detector.batch": 4, "detector.size": 256, "detector.pretrained_steps": 150})
 
 
 def _in_words(seconds: float) -> str:

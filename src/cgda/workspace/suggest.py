@@ -43,9 +43,9 @@ def suggest(workspace: Path, count: int, out: Path, fold: str | None = None, con
             raise CgdaError(f"The fold {fold} has no unlabelled frames. Name a folder of them in data.unlabelled.")
         root = frames.path("", config)
         _check_output(file, root, config)
-        names, herded = frames.table.image.tolist(), _herded(frames, fold, config, count)
+        names, best = frames.table.image.tolist(), _ranked(frames, fold, config, count)
         at_random = np.random.default_rng(config.split.seed).permutation(len(names)).tolist()
-        ranked = list(dict.fromkeys([*herded, *at_random]))[:count]
+        ranked = list(dict.fromkeys([*best, *at_random]))[:count]
 
         shown = _predicted(model, replace(frames, table=frames.table.loc[ranked]), fold, config, confidence)
         index = ImageIndex(Frames.load(WORK / "dataset").table.image)
@@ -55,7 +55,11 @@ def suggest(workspace: Path, count: int, out: Path, fold: str | None = None, con
         homes = {
             str(frames.path(EXTRA, config).resolve() if n.startswith(EXTRA) else root.resolve()) for n in chosen.image
         }
-    how = "ranked by herding" if herded else "drawn at random, since herding needs whole images with frozen features"
+    how = (
+        "ranked by what their labels would teach"
+        if best
+        else "drawn at random, since ranking needs whole images with frozen features"
+    )
     return (
         f"Wrote {len(ranked)} of the {len(names)} unlabelled frames of {fold} to {out}, {how}, with "
         f"{len(document['annotations'])} predicted boxes. The images are in {' and '.join(sorted(homes))}.\n"
@@ -82,8 +86,8 @@ def _check_output(file: Path, root: Path, config: Config) -> None:
     refuse_overwriting([file], map(user_path, config.data.corrections), "--out")
 
 
-def _herded(frames: Frames, fold: str, config: Config, count: int) -> list[int]:
-    """Herding has been shown to help only on whole images' frozen features. Without those it ranks nothing."""
+def _ranked(frames: Frames, fold: str, config: Config, count: int) -> list[int]:
+    """Ranking has been shown to help only on whole images' frozen features. Without those it ranks nothing."""
     stored = WORK / "features" / fold
     if not frames.whole_images or not any(stored.glob("*.npy")):
         return []

@@ -50,7 +50,8 @@ def conditional(stage: Stage) -> None:
     count = len(pools["d_l"])
     added = {"repeated": repeated(hard, count) if hard else None}
     for name, model, real in (("guided", after, hard), ("unguided", before, pools["d_l"])):
-        added[name] = model and synthesise_labelled(cast(FittedVAE, model), real, count, settings.seed, stage.device)
+        fitted = cast(FittedVAE | None, model)
+        added[name] = synthesise_labelled(fitted, real, count, settings.seed, stage.device) if fitted else None
     run_planned_arms(stage, {**pools, **added}, gamma=read_gamma(stage))
 
 

@@ -46,7 +46,7 @@ def _fit(stage: Stage, annotated: Frames, model: str) -> None:
     facts = {"backbone": backbone, "steps": steps, **options, "labelled": len(annotated.boxes)}
     with tracked(stage, facts) as on_loss:
 
-        def train(frames: pd.Series, done: int, steps: int, lr: float) -> None:
+        def train(frames: pd.Series, done: int, steps: int, **changes: Any) -> None:
             fit_detector(
                 with_boxes(stage, annotated, frames.tolist()),
                 model=network,
@@ -56,13 +56,13 @@ def _fit(stage: Stage, annotated: Frames, model: str) -> None:
                 out=stage.out / "model",
                 scratch=stage.checkpoints / str(done),
                 on_loss=lambda step, losses: on_loss(done + step, losses),
-                **options | {"lr": lr},
+                **options | changes,
             )
 
-        train(names[~held], 0, steps - later, options["lr"])
+        train(names[~held], 0, steps - later)
         judged, others = (frames_to_judge(names[part], annotated.boxes) for part in (held, ~held))
         found = search(stage, stage.out / "model", annotated, [*judged, *others], distinct=True)
-        train(names, steps - later, later, LATER_LR * options["lr"])
+        train(names, steps - later, later, lr=LATER_LR * options["lr"])
     examples = examples_of(found.assign(held_out=found.image.isin(judged)), annotated.boxes)
     examples.to_parquet(stage.out / "examples.parquet", index=False)
     write_json(
