@@ -3,13 +3,14 @@
     python benchmarks/few_labels.py --solar FOLDER --cifar FOLDER --draws 1 2 3
 
 Each result is appended to --out as it ends, and a run skips what is there. Then it prints each task's means.
-Times are CPU seconds of the fit, in which cached features count for what they first cost.
+Times are CPU seconds of the fit, in which cached features count for what they first cost. For boxes, the
+default's time includes the fit without unlabelled images, which is then reused.
 """
 
 import argparse
 import json
 import time
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from feature_cache import FeatureCache
 from sklearn.linear_model import LogisticRegression
 
 from cgda.config import params
+from cgda.config.schema import Config
 from cgda.evaluation.calibration import calibration_error
 from cgda.evaluation.metrics import score
 from cgda.recipe.features import frozen_encoder
@@ -36,10 +38,20 @@ DATASETS = {
 PROBE = "timm/vit_small_patch14_dinov2.lvd142m"
 
 
+@lru_cache(maxsize=1)
+def on_labels(labelled, settings, seed, cache):
+    config = Config.model_validate_json(settings)
+    return fit_recipe(labelled, labelled[:0], config, seed, resolve_device(config.device), encode=cache)
+
+
 def recipe(task, config, seed, cache, with_unlabelled=True):
-    """A function from a pool to its logits, and facts about the model."""
-    unlabelled, device = task.unlabelled if with_unlabelled else task.unlabelled[:0], resolve_device(config.device)
-    fitted = fit_recipe(task.labelled, unlabelled, config, seed, device, encode=cache)
+    """A function from a pool to its logits, and facts about the model. Boxes go on from the fit on their labels."""
+    device, is_boxes = resolve_device(config.device), task.labelled.spec.frame_side
+    fitted = (
+        on_labels(task.labelled, config.model_dump_json(), seed, cache) if is_boxes or not with_unlabelled else None
+    )
+    if with_unlabelled:
+        fitted = fit_recipe(task.labelled, task.unlabelled, config, seed, device, encode=cache, earlier=fitted)
     classifier = fitted.classifier.to(device)
     facts = {name: value for name, value in fitted.facts.items() if name != "description"}
     return partial(cached_logits, classifier, cache), facts, classifier

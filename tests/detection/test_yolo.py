@@ -185,7 +185,7 @@ def test_a_weights_file_runs_no_code(tmp_path):
         ("activation", "print('ran')", "activation"),
         ("backbone", [[-1, 1, "print", []]], "print is no layer"),
         ("backbone", [[-1, 10**9, "Conv", [8]]], "backbone.0.1"),
-        ("format_version", 2, "format_version is 2"),
+        ("format_version", 3, "format_version is 3"),
     ],
 )
 def test_a_description_is_checked_before_ultralytics_sees_it(detector, tmp_path, key, value, message):
@@ -224,6 +224,7 @@ def test_on_a_gpu_other_threads_draw_the_same_batches_and_it_resumes(tiny, tmp_p
         if step == 3:
             raise KeyboardInterrupt
 
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # as the stand-in computes
     threads, frames = set(), [("a", scene(10)[0])]
     expected = detect(fit(tmp_path / "cpu", tiny, steps=4), frames, floor=0, device=CPU)
     monkeypatch.setattr(training, "draw_batch", noting)

@@ -76,7 +76,7 @@ def test_deep_frames_and_one_hard_crop_give_the_same_page_twice(stage):
     folder, figures = written(stage)
     first = (folder / "report.html").read_bytes()
     sheets = {"sheet_hard", "sheet_guided", "sheet_unguided", "sheet_nearest"}
-    samples = {"samples_resemblance", "samples_sharpness", "samples_copying"}
+    samples = {"samples_resemblance", "samples_sharpness", "samples_copying", "samples_features"}
     assert figures == ALWAYS | sheets | samples | {"confusion_delivered", "reliability", "frame_1"}
     assert first.count(b"<img") == len(figures) and "Simulated data" in words(first.decode())
     assert read_json(folder / "samples.json")["copied_share"] == 0

@@ -122,9 +122,8 @@ def test_the_dcgan_learns_from_its_discriminator_alone_and_fine_tunes_only_part_
     still = {name for name, parameter in model.named_parameters() if torch.equal(parameter, before[name])}
     assert {name.rpartition(".0.")[0] for name in still if "discriminator" in name} == {"discriminator.first"}
 
-    model.discriminator.later.requires_grad_(False).apply(
-        lambda layer: getattr(layer, "weight", torch.zeros(0)).zero_()
-    )
+    for layer in model.discriminator.later[1:]:  # its scores now say nothing, and its optimiser below cannot mend that
+        torch.nn.init.zeros_(layer.weight)
     model.make_optimisers = lambda: [
         make_optimiser("adamw", {part: 1}) for part in (model.decoder, model.discriminator.first)
     ]

@@ -50,6 +50,10 @@ def detector(config: Config, bf16: bool) -> Footprint | None:
 FOOTPRINTS = {"train": papers_arms, "recommended": recommended, "detector": detector}
 
 
+def _weight_bytes(network: nn.Module) -> int:
+    return sum(weight.nbytes for weight in network.parameters())
+
+
 def _classifier(training: Training, size: int, methods: list[str], bf16: bool) -> Footprint:
     network = Network(training.backbone, CropSpec(classes=("a", "b"), channels=3, size=size))
     return _footprint(network, size, max(IMAGES_WITH_GRADIENTS.get(method, 3) for method in methods), bf16)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import torch
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from safetensors.torch import load_file
 
 from cgda.data import limits
@@ -25,18 +25,12 @@ STEM = "model.0.conv.weight"
 
 
 class Description(BaseModel):
-    format_version: Literal[1] = 1
+    """Format 1 has a YOLO's architecture, and format 2 may name a timm backbone instead."""
+
+    format_version: Literal[1, 2]
     size: int = Field(gt=0, le=8192)
-    architecture: Architecture
-
-
-class PretrainedDescription(BaseModel):
-    format_version: Literal[2] = 2
-    size: int = Field(gt=0, le=8192)
-    backbone: str
-
-
-Stored = Annotated[Description | PretrainedDescription, Field(discriminator="format_version")]
+    architecture: Architecture | None = None
+    backbone: str = ""
 
 
 def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
@@ -65,23 +59,21 @@ def initial_network(model: str, *, to_train: bool, seed: int) -> Any:
 def save_detector(network: Any, size: int, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS).write_bytes(weights_as_bytes(network))
-    description: Stored
     if isinstance(network, PretrainedDetector):
-        description = PretrainedDescription(size=size, backbone=network.encoder.spec.backbone)
+        description = Description(format_version=2, size=size, backbone=network.encoder.spec.backbone)
     else:
-        description = Description(size=size, architecture=network.yaml)
-    (folder / DESCRIPTION).write_text(description.model_dump_json() + "\n")
+        description = Description(format_version=1, size=size, architecture=network.yaml)
+    unused = "backbone" if description.architecture else "architecture"
+    (folder / DESCRIPTION).write_text(description.model_dump_json(exclude={unused}) + "\n")
 
 
 def load_detector(folder: Path) -> tuple[Any, int]:
     """The network, and the size that it sees frames at."""
     with _explained(f"the detector in {folder}", "Fit it again, or upgrade cgda if a newer one wrote it."):
-        description: Stored = TypeAdapter(Stored).validate_json(
-            read_bytes(folder / DESCRIPTION, limits.DESCRIPTION_BYTES)
-        )
+        description = Description.model_validate_json(read_bytes(folder / DESCRIPTION, limits.DESCRIPTION_BYTES))
         weights = load_file(folder / WEIGHTS)
         with no_larger_than(weights), seeded(0):
-            if isinstance(description, Description):
+            if description.architecture:
                 network = build_network(description.architecture)
             else:
                 network = PretrainedDetector(Encoder(spec_of(description.backbone)))

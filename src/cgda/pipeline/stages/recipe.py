@@ -29,7 +29,7 @@ from cgda.training.classifier import Classifier
 from cgda.training.inference import over_pool
 
 SUMMARY = "  {arm}: {description}, from {labelled_images} labelled and {unlabelled_images} unlabelled images"
-NOT_GUIDED = {"k": 0, "gamma": None, "sweep": None, "point": None}  # so that runs line up in MLflow
+NOT_GUIDED = {"k": 0, "beta": None, "gamma": None, "sweep": None, "point": None}  # so that runs line up in MLflow
 Fit = Callable[[RunRecord, Path], Fitted]  # it may add files to the run's folder
 
 
