@@ -129,7 +129,7 @@ def main():
             rows.append({"draw": number, "run": name, "seconds": seconds} | scores(truth, found, classes, threshold))
             with file.open("a") as out:
                 print(json.dumps(rows[-1]), file=out)
-    print(pd.DataFrame(rows).drop(columns="draw").groupby("run").mean().round(3).to_string())
+    print(pd.DataFrame(rows).drop(columns="draw").groupby("run").agg(np.average).round(3).to_string())
 
 
 if __name__ == "__main__":

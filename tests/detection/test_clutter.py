@@ -27,10 +27,10 @@ def test_a_score_is_the_chance_of_an_object_times_that_of_its_class():
 
 def test_a_part_of_an_object_is_discounted_and_another_class_inside_it_is_not():
     boxes, classes = np.array([[0.0, 0, 50, 50], [0, 0, 10, 10], [20, 20, 30, 30]]), np.eye(2)[[0, 0, 1]]
-    assert PLAIN.scores(boxes, np.array([0.9, 0.5, 0.5]), np.zeros(3), classes) == pytest.approx([0.9, 0.1, 0.5])
+    assert PLAIN.scores(boxes, np.array([0.9, 0.5, 0.5]), np.zeros(3), classes) == pytest.approx([0.9, 0.3, 0.5])
 
 
-def screen_for(looks_tell):
+def screen_for(looks_tell, accuracy=1):
     """In each of 20 frames, the detector is as sure of a bush as of the object."""
     rng, frames = np.random.default_rng(0), np.arange(20).astype(str).repeat(2)
     found = pd.DataFrame(np.tile(row_of_boxes(2), (20, 1)), columns=CORNERS)
@@ -38,7 +38,7 @@ def screen_for(looks_tell):
     index = examples_of(found, found.loc[::2, ["image", *CORNERS]].assign(label="car"))
     assert (index.right == (index.xmin == 0)).all() and index.held_out.sum() == 16
     features = rng.normal(size=(len(index), 8)) + 2 * looks_tell * index.right.to_numpy(float)[:, None]
-    screen = fit_screen(index, features.astype(np.float32), 8)
+    screen = fit_screen(index, features.astype(np.float32), 8, accuracy)
     fresh = rng.normal(size=(100, 8)) + 2 * looks_tell * (np.arange(100)[:, None] % 2)
     scores = screen.scores(row_of_boxes(100), np.full(100, 0.6), fresh @ screen.weights, np.eye(2)[[0] * 100])
     return screen, scores[1::2], scores[::2]
@@ -47,6 +47,10 @@ def screen_for(looks_tell):
 def test_clutter_that_fools_the_detector_is_refused_by_its_looks():
     screen, objects, bushes = screen_for(looks_tell=True)
     assert (objects >= screen.threshold).mean() > 0.95 and (bushes >= screen.threshold).mean() < 0.1
+
+
+def test_a_classifier_that_is_often_unsure_gets_a_lower_threshold():
+    assert screen_for(looks_tell=True, accuracy=0.4)[0].threshold < screen_for(looks_tell=True)[0].threshold
 
 
 def test_where_nothing_tells_clutter_apart_the_scores_say_so():

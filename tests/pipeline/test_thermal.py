@@ -13,6 +13,7 @@ import yaml
 from PIL import Image, ImageOps
 from workspaces import command, contents, guarded, make, metrics, runs, stages_run
 
+from cgda.config import params
 from cgda.data.simulator import simulate
 from cgda.experiment.arms import ARMS
 
@@ -176,3 +177,10 @@ def test_the_papers_detector_sees_no_validation_label_and_the_delivered_one_does
         for stage in ("detector", "recommended_detector")
     }
     assert same == {"detector": True, "recommended_detector": False}
+
+
+def test_a_rerun_that_stops_before_its_detector_leaves_the_whole_model(finished, tmp_path):
+    workspace = shutil.copytree(finished[0], tmp_path / "copy")
+    params.update(workspace / "params.yaml", {"recommended.steps": 12})
+    assert stages_run(command(workspace, "dvc", "repro", "labels_only@med")) == {"labels_only"}
+    assert contents(workspace / "models") == contents(finished[0] / "models")

@@ -15,7 +15,7 @@ from cgda.storage import read_versioned, write_versioned
 
 FILE = "screen.json"
 FLOOR = 0.05  # a box of a lower detector confidence is not worth classifying
-PART_DISCOUNT = 0.8  # of the score of a box that lies wholly in, or around, a likelier one of its class
+PART_DISCOUNT = 0.4  # of the score of a box that lies wholly in, or around, a likelier one of its class
 
 
 class Screen(BaseModel):

@@ -50,8 +50,11 @@ def examples_of(found: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([judged, others.assign(held_out=False)], ignore_index=True)
 
 
-def fit_screen(index: pd.DataFrame, features: np.ndarray, held_out_objects: int) -> Screen:
-    """The looks are learnt from every example. How far to trust them, and the threshold, come from held-out frames."""
+def fit_screen(index: pd.DataFrame, features: np.ndarray, held_out_objects: int, accuracy: float = 1) -> Screen:
+    """The looks are learnt from every example. How far to trust them, and the threshold, come from held-out frames.
+
+    `accuracy` is the classifier's, since only an object that is also named rightly counts.
+    """
     right, judged = index.right.to_numpy(bool), index.held_out.to_numpy(bool)
     clear = right | (index.iou.to_numpy() < BACKGROUND_IOU)
     weights, bias, looks = _looks(torch.from_numpy(features), right, clear, index.image)
@@ -62,7 +65,7 @@ def fit_screen(index: pd.DataFrame, features: np.ndarray, held_out_objects: int)
         return np.logaddexp(0, -signs * (evidence @ values)).sum() + np.square(values - PRIOR).sum() / 2
 
     values = minimize(loss, PRIOR, bounds=[(0, None), (0, None), (None, None)]).x
-    hits = right[judged][np.argsort(-evidence @ values)].cumsum()
+    hits = accuracy * right[judged][np.argsort(-evidence @ values)].cumsum()
     # For calibrated scores, the best F-score over 1 + β² is the threshold that reaches it (Lipton et al., 2014).
     threshold = (hits / (np.arange(1, len(hits) + 1) + BETA**2 * held_out_objects)).max(initial=0)
     return Screen(

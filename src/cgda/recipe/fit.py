@@ -16,7 +16,7 @@ from cgda.recipe.folds import Folds, evenly
 from cgda.recipe.frozen import Frozen
 from cgda.recipe.limits import unlabelled_limit
 from cgda.recipe.student import Tuner
-from cgda.recipe.symmetries import symmetries_for
+from cgda.recipe.symmetries import FEWEST_CROPS, symmetries_for
 from cgda.recipe.tuned import Tuned, self_trained
 from cgda.registry import METHODS
 from cgda.training.augment import SYMMETRIES
@@ -60,7 +60,10 @@ def fit_recipe(
     unlabelled = unlabelled.sample(unlabelled_limit(settings, len(labelled.spec.classes)))
     if earlier and not unlabelled:
         return earlier
-    symmetries = earlier.symmetries if earlier else symmetries_for(labelled, unlabelled, settings, seed, device)
+    if earlier and len(labelled) >= FEWEST_CROPS:
+        symmetries = earlier.symmetries
+    else:
+        symmetries = symmetries_for(labelled, unlabelled, settings, seed, device)
     tuner = Tuner(settings, config.losses, symmetries, seed, device, checkpoints, bool(config.graphs))
     choice, guesses_itself = earlier and earlier.facts["choice"], METHODS[settings.method].reads_unlabelled
     if earlier and choice == "tuned" and not guesses_itself:
@@ -77,7 +80,7 @@ def fit_recipe(
         classifier=Classifier(fitted.classifier.description, network.cpu()),
         collapsed=_has_collapsed(network, labelled, seed),
         history=tuner.history,
-        facts=fitted.facts | {"unlabelled_images": len(unlabelled)},
+        facts=fitted.facts | {"unlabelled_images": len(unlabelled), "symmetries": ", ".join(symmetries) or "none"},
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cgda.config import params
 from cgda.config.profiles import Changes
+from cgda.config.recipe import Recommended
 from cgda.config.schema import Config
 from cgda.errors import CgdaError
 from cgda.recipe.limits import FEWEST_LABELS, frozen_weights, unlabelled_limit, uses_pretrained_detector
@@ -64,7 +65,8 @@ def _efforts(config: Config, amounts: Amounts) -> Iterator[Changes]:
         return
     cuts |= {"arms": ["recommended"], "sweeps.k": [], "sweeps.gamma": [], "sweeps.beta": []}
     cuts |= {} if config.train.weights else {"train.backbone": "small"}
-    if uses_pretrained_detector(config):  # the papers' detector then serves only their first two arms
+    # The papers' detector then serves only their first two arms. Another backbone may turn out to need its keys.
+    if uses_pretrained_detector(config) and recipe.backbone == Recommended().backbone:
         at_most({"detector.steps": 50, "detector.batch": 4, "detector.size": 128})
     yield at_most({"train.steps": 200, "train.batch": 32})
     yield at_most({"recommended.steps": 1000, "recommended.batch": 32, "recommended.frozen_size": 128})

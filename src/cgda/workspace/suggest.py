@@ -114,8 +114,10 @@ def _predicted(model: Model, frames: Frames, fold: str, config: Config, confiden
         answers = model.search(map(Frame, names, frames.read(names, config)), confidence)
     elif frames.whole_images:
         answers = model.classify(_read(frames, whole_frames(frames.table), config))
+    elif not (file := WORK / "detections" / fold / "detections.parquet").exists():
+        raise CgdaError(f"The fold {fold} has no detections yet. Let `cgda run` finish first.")
     else:
-        found = pd.read_parquet(WORK / "detections" / fold / "detections.parquet")
+        found = pd.read_parquet(file)
         found = found[
             found.image.isin(names) & (found.confidence >= (model.threshold if confidence is None else confidence))
         ]

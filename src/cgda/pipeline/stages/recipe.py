@@ -56,7 +56,8 @@ def features(stage: Stage) -> None:
 def labels_only(stage: Stage) -> None:
     pool = _training_crops(stage)
     records = _runs(stage, pool, lambda record, _: _fit(stage, pool, pool[:0], record))
-    if pool.spec.frame_side and deliver_early(stage, records):
+    has_whole_model = (MODELS / stage.fold / "detector").is_dir()  # of an earlier run, which serves until the next
+    if pool.spec.frame_side and not has_whole_model and deliver_early(stage, records):
         console.print(f"  {MODELS / stage.fold} classifies boxes now. Its detector and the unlabelled frames follow.")
 
 
@@ -73,7 +74,7 @@ def recommended(stage: Stage) -> None:
         def fit(record: RunRecord, folder: Path) -> Fitted:
             fitted = _fit(stage, pool, unlabelled, record, earlier.get(record.seed))
             if (detector / "model").is_dir():
-                _learn_clutter(stage, fitted.classifier, pool, folder)
+                _learn_clutter(stage, fitted, pool, folder)
             return fitted
 
         records = _runs(stage, pool, fit, [stage.input_hashes.get(detector.as_posix()), unlabelled.digest()])
@@ -123,11 +124,13 @@ def _fit(stage: Stage, pool: Pool, unlabelled: Pool, record: RunRecord, earlier:
     )
 
 
-def _learn_clutter(stage: Stage, classifier: Classifier, pool: Pool, folder: Path) -> None:
-    detector, views = stage.input("recommended_detector"), classifier.description.views
+def _learn_clutter(stage: Stage, fitted: Fitted, pool: Pool, folder: Path) -> None:
+    detector, classifier = stage.input("recommended_detector"), fitted.classifier
+    held_out = read_json(detector / "held_out.json")
+    accuracy = np.mean(fitted.held_out.argmax(1) == fitted.labels) if len(fitted.labels) else 1
     examples = _cut(stage, "examples", pd.read_parquet(detector / "examples.parquet"), pool)
-    vectors = over_pool(classifier.to(stage.device).features, examples, stage.device, views)
-    screen = fit_screen(examples.index, vectors, (held_out := read_json(detector / "held_out.json"))["objects"])
+    vectors = over_pool(classifier.to(stage.device).features, examples, stage.device, classifier.description.views)
+    screen = fit_screen(examples.index, vectors, held_out["objects"], float(accuracy))
     screen.save(folder)
     console.print(f"  A detection needs a score of {screen.threshold:g}, going by {held_out['frames']} held-out frames")
 

@@ -11,6 +11,7 @@ from cgda.pipeline.dvc.stage import Stage
 from cgda.pipeline.frames import Frames, annotated_frames, read_spec
 from cgda.pipeline.layout import detections_path, user_path
 from cgda.pipeline.searching import listed_in, save_detections, search, tracked, with_boxes
+from cgda.progress import console
 from cgda.recipe.clutter import examples_of, frames_to_judge, held_out_frames
 from cgda.recipe.limits import unlabelled_limit, uses_pretrained_detector
 from cgda.storage import write_json
@@ -80,5 +81,7 @@ def _start(stage: Stage, annotated: Frames, model: str) -> tuple[Any, str, int, 
     if weights and (network := pretrained_detector(recipe.backbone, weights, settings.seed)):
         size, window = sizes_for(annotated.boxes, annotated.table)
         return network, recipe.backbone, settings.pretrained_steps, PRETRAINED | {"size": size, "window": window}
+    if weights:
+        console.print(f"  {recipe.backbone} has no maps at three scales, so this detector is {model}, from scratch")
     named = named_network(str(user_path(model)), settings.steps, settings.size, settings.seed)
     return named, model, settings.steps, settings.model_dump(include={"batch", "size", "lr"})
