@@ -3,7 +3,8 @@
     python benchmarks/trial.py WORKSPACE --seeds 5 --sweep-seeds 3 --k 1000 5000 --gamma 0.6 0.9
 
 It runs the pipeline once for each seed, and keeps the results in WORKSPACE/trial/, so that a second call goes on from
-there. Then it prints each arm, each claim against its control, and the sweeps, with 95% intervals.
+there; delete that folder if you change a setting. Then it prints each arm, each claim against its control, and the
+sweeps, with 95% intervals.
 """
 
 import argparse
@@ -29,8 +30,9 @@ def run_seed(workspace, seed, sweeps):
     folder = workspace / "trial" / f"seed{seed}"
     if not folder.exists():
         params.update(workspace / "params.yaml", {"train.seeds": [seed], "generator.seed": seed, **sweeps})
-        subprocess.run([sys.executable, "-m", "dvc", "repro", "--quiet", "evaluate@main"], cwd=workspace, check=True)
-        shutil.copytree(workspace / "work/evaluate/main", folder)
+        subprocess.run([sys.executable, "-m", "dvc", "repro", "evaluate@main"], cwd=workspace, check=True)
+        shutil.copytree(workspace / "work/evaluate/main", folder.with_suffix(".partial"), dirs_exist_ok=True)
+        folder.with_suffix(".partial").rename(folder)
     return folder
 
 
@@ -66,11 +68,20 @@ def summarise(folders, test):
     for each in details:
         for sweep, curves in each["sweeps"].items():
             for arm, curve in curves.items():
-                points += [point | {"sweep": sweep, "arm": arm} for point in curve]
+                own = next(point for point in curve if point["own"])
+                gains = [{metric: point[metric] - own[metric] for metric in METRICS} for point in curve]
+                points += [
+                    point | gain | {"sweep": sweep, "arm": arm} for point, gain in zip(curve, gains, strict=True)
+                ]
     if points:
         table = pd.DataFrame(points)
-        table["setting"] = table.setting.astype(str).mask(table.own, "own")
-        print(table.groupby(["sweep", "arm", "setting"], sort=False)[list(METRICS)].agg(with_margin).to_string())
+        print("Each point, less the arm's own run of the same seed")
+        print(
+            table[~table.own]
+            .groupby(["sweep", "arm", "setting"], sort=False)[list(METRICS)]
+            .agg(with_margin)
+            .to_string()
+        )
 
 
 def main():

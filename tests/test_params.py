@@ -51,6 +51,19 @@ def test_set_keeps_comments_and_reads_values_as_yaml(file):
     assert file.read_text(encoding="utf-8").startswith("# mine\n")
 
 
+@pytest.mark.parametrize("first", ["[5]  # K", "# K\n  - 5\n  - 6", "\n  # K\n  - 5"])
+def test_a_list_can_be_set_again_and_again_however_it_was_laid_out(first, file):
+    file.write_text(f"sweeps:\n  k: {first}\n  gamma: []  # next\n\n# The report\nreport:\n  published: atr\n")
+    for values in ([], [500, 4000], [], [1]):
+        params.update(file, {"sweeps.k": values, "sweeps.gamma": [0.5] * len(values)})
+        config = params.load(file)
+        assert (config.sweeps.k, len(config.sweeps.gamma), config.report.published) == (
+            tuple(values),
+            len(values),
+            "atr",
+        )
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [

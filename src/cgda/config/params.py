@@ -4,11 +4,13 @@ import difflib
 import io
 import re
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
@@ -45,6 +47,8 @@ def assign(values: MutableMapping[str, Any], changes: Mapping[str, Any]) -> None
             target = target.setdefault(section, {})
             if not isinstance(target, MutableMapping):
                 raise CgdaError(f"{dotted}: {section} is a value, not a section. Set {section} itself.")
+        if isinstance(target, CommentedMap) and last in target.ca.items:
+            target.ca.items[last][3] = None  # comments above a list's first item would come before the new value
         target[last] = value
 
 
@@ -70,9 +74,21 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
 def update(path: Path, changes: Mapping[str, Any]) -> None:
     """Change keys in the file, keeping its comments. A bad change leaves it as it was."""
     document = read_document(path)
-    assign(document, changes)
-    validate(document, "--set")
-    write_text(path, _dump(document, YAML()))
+    assign(document, {name: _on_one_line(value) for name, value in changes.items()})
+    config, text = validate(document, "--set"), _dump(document, YAML())
+    # ruamel.yaml can misplace comments and garble what follows, so the text is read back first.
+    with suppress(CgdaError):
+        if validate(_as_document(text.encode(), str(path)), "--set") == config:
+            return write_text(path, text)
+    raise CgdaError(f"--set cannot rewrite {', '.join(changes)} as it is laid out in {path}. Edit the file instead.")
+
+
+def _on_one_line(value: Any) -> Any:
+    if not isinstance(value, list | tuple | dict):
+        return value
+    flowing = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
+    flowing.fa.set_flow_style()
+    return flowing
 
 
 def render(config: Config) -> str:
@@ -117,9 +133,13 @@ def read_document(path: Path) -> Any:
     if not path.is_file():
         raise CgdaError(f"{path} does not exist, so this is not a workspace. Make one with `cgda init DIR`.")
     with path.open("rb") as file:
-        document = _parse(file.read(MAX_BYTES + 1), str(path))
+        return _as_document(file.read(MAX_BYTES + 1), str(path))
+
+
+def _as_document(content: bytes, origin: str) -> Any:
+    document = _parse(content, origin)
     if not isinstance(document, MutableMapping):
-        raise CgdaError(f"{path} must hold `key: value` lines. `cgda init DIR` writes a fresh one.")
+        raise CgdaError(f"{origin} must hold `key: value` lines. `cgda init DIR` writes a fresh one.")
     for name in [name for name, value in document.items() if value is None]:
         del document[name]  # a section whose every key was deleted
     return document

@@ -72,11 +72,9 @@ class Quality:
             "unseen_copied_share": copied.get("unseen"),
             "brightest": int(self.brightest["guided"].max()),
             "brightest_hard": int(self.brightest["hard"].max()),
-            **{
-                f"{name}_{measure}".removeprefix("guided_"): getattr(self.likeness.get(name), measure, None)
-                for name in ("guided", "unguided", "unseen")
-                for measure in Likeness._fields
-            },
+            **self.likeness["guided"]._asdict(),
+            **{f"unguided_{measure}": share for measure, share in self.likeness["unguided"]._asdict().items()},
+            "unseen_realism": self.likeness["unseen"].realism if "unseen" in self.likeness else None,
         }
 
 

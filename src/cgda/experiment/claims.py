@@ -27,7 +27,6 @@ CLAIMS = (
     Claim("Choosing BRACE-style rather than random reference samples", "brace", "ref_random"),
     Claim("Adding all the reference labels", "ref_all", "detector_labels"),
     Claim("Using reconstructions unlabelled rather than labelled", "recon_unlabelled", "recon_labelled"),
-    Claim("Labelled synthetic images, rather than unguided unlabelled ones", "cgda_labelled", "unguided"),
     Claim("Labelled synthetic images, rather than the reference labels", "cgda_labelled", "ref_all"),
     Claim("Guiding the labelled synthetic images by the hard set", "cgda_labelled", "unguided_labelled"),
     Claim("Generating labelled images, rather than repeating the hard ones", "cgda_labelled", "hard_repeated"),

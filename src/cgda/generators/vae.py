@@ -48,7 +48,7 @@ class AutoEncoder(ImageModel):
 
 
 class VAE(AutoEncoder):
-    """Samples the standard normal prior, in coordinates where its training codes have that mean and covariance.
+    """Samples a normal prior, mapped to the mean and covariance of its training codes.
 
     A short run leaves the codes strongly correlated, and without this one linear map every sample is mid-grey.
     """

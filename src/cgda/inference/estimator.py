@@ -139,8 +139,8 @@ class CGDAClassifier(ClassifierMixin, BaseEstimator):
             training = PAPERS_ARMS | given
             changes |= {"crops.size": training.pop("size"), "generator.width": 16, "synthetic.k": 1000}
             changes |= {f"train.{name}": value for name, value in training.items()}
-            changes["generator.pretrain_steps"] = training["steps"]
-            changes["generator.finetune_steps"] = max(1, training["steps"] // 4)
+            changes |= {"generator.batch": 16, "generator.pretrain_steps": 8 * training["steps"]}
+            changes["generator.finetune_steps"] = training["steps"]
         return params.configure(changes, self.settings or {}, origin="CGDAClassifier")
 
 

@@ -41,8 +41,8 @@ def quality_pictures(quality: Quality, network: str) -> list[Picture]:
     features = (
         f"As {network} sees them, {number(numbers['realism'], '.0%')} of the fine-tuned generator’s images lie close "
         f"to a real one (realism), and {number(numbers['coverage'], '.0%')} of the hard crops have a synthetic image "
-        "close by (coverage). Close is within a real image’s five nearest neighbours. Look for bars as long as those "
-        "of real crops. A network notices artefacts that distances in pixels miss."
+        "close by (coverage). Close is within a real image’s five nearest neighbours. Look for realism near that of "
+        "real crops, and coverage that rises with fine-tuning. A network notices artefacts that distances in pixels miss."
     )
     return [
         Picture("samples_features", "Does a network take them for real?", features, chart(_likeness, quality)),
@@ -56,7 +56,8 @@ def _likeness(axes: Axes, quality: Quality) -> None:
     shown = [name for name in SETS if name in quality.likeness]
     for place, name in enumerate(shown):
         colour, *_, label = SETS[name]
-        bars = axes.barh(np.arange(2) + place / 4, quality.likeness[name], 0.22, color=colour, label=label)
+        shares = quality.likeness[name][: 1 if name == "unseen" else 2]  # those are the crops that were not hard
+        bars = axes.barh(np.arange(len(shares)) + place / 4, shares, 0.22, color=colour, label=label)
         axes.bar_label(bars, fmt="{:.0%}", padding=3)
     axes.set_yticks(np.arange(2) + (len(shown) - 1) / 8, ["realism", "coverage"])
     axes.set(xlim=(0, 1.15), ylim=(1.75, -0.25), xticks=np.linspace(0, 1, 6), xlabel="share of images")

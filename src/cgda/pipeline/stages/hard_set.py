@@ -30,7 +30,7 @@ def selections(stage: Stage) -> None:
     chosen = {
         "hard": hard,
         "errors": hard[hard.index.error.to_numpy()],
-        "random": reference.sample(len(hard), stage.config.split.seed),
+        "random": reference.sample(len(hard), stage.config.split.seed + stage.config.train.seeds[0]),
     }
     if "brace" in stage.plan["arms"]:
         utility = brace_utility(reference_model(stage).network, reference)
