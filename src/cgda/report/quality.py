@@ -42,7 +42,7 @@ def quality_pictures(quality: Quality, network: str) -> list[Picture]:
         f"As {network} sees them, {number(numbers['realism'], '.0%')} of the fine-tuned generator’s images lie close "
         f"to a real one (realism), and {number(numbers['coverage'], '.0%')} of the hard crops have a synthetic image "
         "close by (coverage). Close is within a real image’s five nearest neighbours. Look for realism near that of "
-        "real crops, and coverage that rises with fine-tuning. A network notices artefacts that distances in pixels miss."
+        "real crops, and coverage that rises with fine-tuning. A network sees faults that pixels hide."
     )
     return [
         Picture("samples_features", "Does a network take them for real?", features, chart(_likeness, quality)),
