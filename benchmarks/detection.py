@@ -1,6 +1,6 @@
 """From whole frames to named boxes, with 20 labelled frames: cgda beside ultralytics' own trainer.
 
-    python benchmarks/detection.py DATASET --out FOLDER --draws 1 2 3 --runs cgda cgda-2 plain peer
+    python benchmarks/detection.py DATASET --out FOLDER --draws 1 2 3 --runs cgda cgda-2 plain peer peer-as-cgda-2
 
 DATASET has a split of its own. The labelled frames are drawn from its training split, whose other frames are
 unlabelled, and all its other splits are the test. Both sides are scored by pycocotools. Times are on the clock, from
@@ -9,7 +9,7 @@ the start of the command until the model is stored.
     cgda              default settings; cgda-N adds --minutes N
     plain             after cgda: its classifier behind the papers' detector, from scratch and with no clutter refused
     peer, scratch     see ultralytics_peer.py
-    peer-in-our-time  after cgda: the peer, given as long as that took
+    peer-as-RUN       the peer, given as long as that earlier run took
 """
 
 import argparse
@@ -124,7 +124,7 @@ def main():
             elif name == "plain":
                 found, seconds, threshold = run_plain(folder / "cgda", frames)
             else:
-                limit = ["--seconds", str(done["cgda"]["seconds"])] if name == "peer-in-our-time" else []
+                limit = ["--seconds", str(done[other]["seconds"])] if (other := name.partition("-as-")[2]) else []
                 found, seconds, threshold = run_peer(folder, name, [*limit, *["--scratch"] * (name == "scratch")])
             rows.append({"draw": number, "run": name, "seconds": seconds} | scores(truth, found, classes, threshold))
             with file.open("a") as out:

@@ -1,9 +1,9 @@
 import re
+from xml.etree.ElementTree import parse
 
 import numpy as np
 import pandas as pd
 import pytest
-from defusedxml.ElementTree import parse
 from PIL import Image
 
 from cgda.data.simulator import simulate
