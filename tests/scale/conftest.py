@@ -87,7 +87,7 @@ def loopback(tmp_path_factory):
 @pytest.fixture(scope="session")
 def new_workspace(tmp_path_factory):
     data = class_folders(tmp_path_factory.mktemp("data"))
-    return lambda: make(tmp_path_factory.mktemp("workspace") / "w", data, **SETTINGS)
+    return lambda name="w": make(tmp_path_factory.mktemp("workspace") / name, data, **SETTINGS)
 
 
 @pytest.fixture(scope="session")

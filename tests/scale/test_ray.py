@@ -111,7 +111,8 @@ def test_arrays_are_sent_once_and_ended_jobs_never_again(on_ray, monkeypatch):
 
 def test_weights_travel_with_the_job_and_its_errors_come_back(on_ray, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # so that the name means nothing on the nodes
-    job = toy_job(backbone="test_resnet", weights="body.safetensors", steps=4)
+    # At 16 pixels it strides over a map of one pixel, whose bfloat16 gradient oneDNN does not repeat exactly.
+    job = toy_job(backbone="test_resnet", size=32, weights="body.safetensors", steps=4)
     body = Network("test_resnet", job.labelled.spec.model_copy(update={"channels": 3})).body
     head = {"fc.weight": torch.zeros(1000, body.num_features), "fc.bias": torch.zeros(1000)}
     save_file({name: value.contiguous() for name, value in body.state_dict().items()} | head, "body.safetensors")
@@ -131,7 +132,7 @@ def test_frozen_features_come_back_in_order_and_as_computed_here(cluster):
 
 
 def test_a_sweep_gives_the_same_results_in_turn_and_on_ray(cluster, finished, new_workspace, loopback, mlflow_uri):
-    workspace, variables = new_workspace(), {"MLFLOW_TRACKING_URI": mlflow_uri, "MLFLOW_EXPERIMENT_NAME": "ray"}
+    workspace, variables = new_workspace("on-ray"), {"MLFLOW_TRACKING_URI": mlflow_uri, "MLFLOW_EXPERIMENT_NAME": "ray"}
     assert "on Ray" in loopback.run(workspace, "cgda", "run", RAY_ADDRESS=cluster.address, **variables | TOKEN)
     assert metrics(workspace, "main") == metrics(finished, "main")
     weights = contents(workspace / "work", "*.safetensors")
