@@ -36,7 +36,7 @@ def waits(folder, share, device):
         yield row
         pool = Pool.of(spec, rng.integers(0, 256, (scale * scenes.CROPS, *spec.shape), np.uint8), "noise")
         model = new_generator(settings, spec)
-        with measuring.measured("generator, with fitting its prior", steps=steps, crops=len(pool)) as row:
+        with measuring.measured("generator", steps=steps, crops=len(pool)) as row:
             fit_generator(model, pool, steps, settings, device)
         yield row
         with measuring.measured("sampling", images=scale * samples) as row:
