@@ -72,7 +72,7 @@ class Model:
 
         def judged(crops: Tensor) -> Tensor:
             features = classifier.features(crops)
-            return torch.column_stack([classifier.from_features(features), features @ weights])
+            return torch.column_stack([classifier.from_features(features).softmax(1), features @ weights])
 
         for frame, rows in over_frames(judged, frames, classifier.description, self.device):
             if frame.boxes is None or frame.confidence is None:

@@ -62,7 +62,8 @@ class Classifier(nn.Module):
         return view_logits(self.network.features, crops, self.description.views)
 
     def from_features(self, features: Tensor) -> Tensor:
-        return (self.network.head(features) / self.description.temperature).softmax(1)
+        """Calibrated logits."""
+        return self.network.head(features) / self.description.temperature
 
     def logits(self, pool: Pool, calibrated: bool = True) -> np.ndarray:
         logits = pool_logits(self.network, pool, self.description.views)

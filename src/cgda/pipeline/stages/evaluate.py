@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from cgda.data.pools import Pool
 from cgda.data.tables import write_csv
@@ -23,6 +24,7 @@ from cgda.pipeline.records import RunRecord, read_records
 from cgda.pipeline.trials import load_model
 from cgda.progress import progress
 from cgda.storage import read_json, write_json, write_text
+from cgda.training.inference import over_batches, over_pool
 
 SHOWN = ("auc", "relative_auc", "accuracy", "balanced_accuracy", "validation_auc", "validation_smallest_share")
 NOTHING_SOUND = (
@@ -33,7 +35,8 @@ NOT_SOUND = "No model was delivered: {} was skipped, collapsed or diverged. Mend
 
 def evaluate(stage: Stage) -> None:
     test = Pool.open(stage.input("crops", "test"))
-    records = {_test(stage, record): record for record in progress(_classifier_records(stage), "Testing")}
+    frozen: dict[Any, np.ndarray] = {}
+    records = {_test(stage, record, frozen): record for record in progress(_classifier_records(stage), "Testing")}
     groups: dict[str, list[Outcome]] = defaultdict(list)
     for outcome, record in records.items():
         groups[record.name].append(outcome)
@@ -89,9 +92,16 @@ def _arms(groups: dict[str, list[Outcome]], facts: dict[str, Any], choose: bool)
     return {name: arms[name] for name in sorted(arms, key=_place)}
 
 
-def _test(stage: Stage, record: RunRecord) -> Outcome:
+def _test(stage: Stage, record: RunRecord, frozen: dict[Any, np.ndarray]) -> Outcome:
+    """`frozen` keeps the frozen networks' features, which every arm and seed that chose them shares."""
     pool = Pool.open(stage.input("recommended_crops" if record.name in RECIPE_ARMS else "crops", "test"))
-    logits = load_model(stage, stage.input(record.stage), record).logits(pool)
+    model = load_model(stage, stage.input(record.stage), record)
+    if record.params.get("choice") == "frozen":
+        if (key := (model.description.encoders, model.description.views)) not in frozen:
+            frozen[key] = over_pool(model.features, pool, stage.device, model.description.views)
+        logits = over_batches(model.from_features, [torch.from_numpy(frozen[key])], stage.device)
+    else:
+        logits = model.logits(pool)
     return Outcome(record.validation, record.fault, logits, pool.labels)
 
 
