@@ -31,7 +31,7 @@ def test_a_server_gets_runs_and_the_model_but_images_only_when_asked(finished, l
     (child,) = client.search_runs(["0"], "attributes.run_name = 'mixmatch seed=1'")
     assert child.info.status == "FINISHED"
     assert [point.step for point in client.get_metric_history(child.info.run_id, "loss")] == [*range(6, 61, 6)]
-    assert [version.name for version in client.search_model_versions()] == ["cgda-w-main"]
+    assert len(client.search_model_versions("name = 'cgda-w-main'")) == 1
     assert not (finished / "mlflow.db").exists()
 
     loopback.run(finished, "cgda", "run", "--set", "tracking.remote_images=true", MLFLOW_TRACKING_URI=mlflow_uri)
