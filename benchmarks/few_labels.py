@@ -1,6 +1,6 @@
 """The recommended model on few-label tasks, beside itself without unlabelled images and beside a linear probe.
 
-    python benchmarks/few_labels.py --solar FOLDER --cifar FOLDER --draws 1 2 3
+    python benchmarks/few_labels.py --solar FOLDER --cifar FOLDER --draws 5 6 7
 
 Each result is appended to --out as it ends, and a run skips what is there. Then it prints each task's means.
 Times are CPU seconds of the fit, in which cached features count for what they first cost. For boxes, the
@@ -21,6 +21,7 @@ from feature_cache import FeatureCache
 from sklearn.linear_model import LogisticRegression
 
 from cgda.config import params
+from cgda.config.profiles import HIT_UAV
 from cgda.config.schema import Config
 from cgda.evaluation.calibration import calibration_error
 from cgda.evaluation.metrics import score
@@ -88,7 +89,7 @@ def parser(description):
         options.add_argument(f"--{name.replace('_', '-')}", type=Path, help=meaning)
     options.add_argument("--detections", help="HIT-UAV's, as CSV or parquet; {fold} stands for the fold")
     options.add_argument("--folds", nargs="+", default=["low", "med", "high"], help="of HIT-UAV")
-    options.add_argument("--draws", nargs="+", type=int, default=[1, 2, 3])
+    options.add_argument("--draws", nargs="+", type=int, default=[5, 6, 7])
     options.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for cgda run")
     options.add_argument("--cache", type=Path, default=Path("features.db"))
     return options
@@ -121,9 +122,10 @@ def main():
     arguments.add_argument("--out", type=Path, default=Path("few_labels.jsonl"))
     arguments.add_argument("--models", type=Path, help="a folder to save the default's models in")
     options = arguments.parse_args()
-    config, cache = params.configure(params.parse_settings(options.set)), FeatureCache(options.cache)
+    changes, cache = params.parse_settings(options.set), FeatureCache(options.cache)
     rows = list(map(json.loads, options.out.read_text().splitlines())) if options.out.exists() else []
     for name, draw_task in named_tasks(options):
+        config = params.configure(HIT_UAV if name.startswith("hit-uav") else {}, changes)
         for draw in options.draws:
             task = None
             for variant in options.variants:

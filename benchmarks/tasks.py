@@ -23,6 +23,7 @@ from cgda.data.labels import assign_ranges, map_classes
 from cgda.data.lists import match_images
 from cgda.data.pools import UNLABELLED, CropSpec, Pool
 from cgda.data.readers import read_dataset
+from cgda.data.sequences import relate
 from cgda.inference.arrays import as_pool
 from cgda.recipe.crops import likeliest_objects, stored_side
 from cgda.recipe.limits import unlabelled_limit
@@ -85,8 +86,9 @@ def hit_uav(folder, draw, settings, fold, detections):
     frames = [
         name for band, count in budgets.items() for name in random.choice(ranges.index[ranges == band], count, False)
     ]
-    boxes = boxes.assign(label=pd.factorize(boxes.label, sort=True)[0], unit=boxes.image.map(ranges))
-    labelled, test = boxes[boxes.image.isin(frames)], boxes[boxes.unit.isin(roles.test)]
+    scenes = pd.Series(relate(dataset.frames, boxes, whole_images=False).pieces, dataset.frames.image)
+    boxes = boxes.assign(label=pd.factorize(boxes.label, sort=True)[0], unit=boxes.image.map(scenes))
+    labelled, test = boxes[boxes.image.isin(frames)], boxes[boxes.image.map(ranges).isin(roles.test)]
     file = Path(detections.format(fold=fold))
     found = pd.read_parquet(file) if file.suffix == ".parquet" else pd.read_csv(file)
     found["image"] = match_images(found.image, dataset.frames.image.tolist(), file)

@@ -86,7 +86,7 @@ def test_it_runs_on_a_gpu(pretrained):
     assert accuracy(result) > 0.9
 
 
-def test_only_the_chosen_model_reads_the_unlabelled_crops_and_never_past_the_limit(pretrained):
+def test_the_unlabelled_crops_are_not_read_past_the_limit(pretrained):
     seen = []
 
     def noting(encoder, pool):
@@ -94,7 +94,28 @@ def test_only_the_chosen_model_reads_the_unlabelled_crops_and_never_past_the_lim
         return encode(encoder, pool)
 
     result = fitted(pretrained | {"recommended.unlabelled": 32}, encode=noting)
-    assert (result.facts["choice"], max(seen)) == ("frozen", 32)
+    assert max(seen) == 32
+    assert result.facts["choice"] != "tuned"
+
+
+@pytest.mark.parametrize(
+    ("frame_side", "verdicts", "steps", "reads_features"),
+    [(0, ["tuned"], 12, True), (64, ["tuned", "tuned"], 16, False), (64, ["frozen", "tuned"], 28, False)],
+)
+def test_boxes_get_a_longer_trial_and_whole_images_a_teacher(
+    pretrained, monkeypatch, frame_side, verdicts, steps, reads_features
+):
+    said, seen = iter(verdicts), []
+    monkeypatch.setattr("cgda.recipe.fit.choose", lambda *_: next(said))
+
+    def noting(encoder, pool):
+        seen.extend(pool.labels)
+        return encode(encoder, pool)
+
+    pools = [replace(p, spec=p.spec.model_copy(update={"frame_side": frame_side})) for p in (bars(100), unlabelled(40))]
+    result = fit_recipe(*pools, params.configure(pretrained), 0, CPU, encode=noting)
+    assert (result.history[-1][0], UNLABELLED in seen) == (steps, reads_features)
+    assert (len(result.classifier.description.encoders), result.facts["unlabelled_images"]) == (1, 40)
 
 
 @pytest.mark.parametrize(("labelled", "bare"), [(2, 0), (2, 40), (3, 1), (4, 0)])

@@ -92,12 +92,27 @@ def test_spreading_helps_uneven_classes_among_clutter():
 
 
 @pytest.mark.parametrize(
-    ("count", "tuned", "frozen", "choice"), [(400, 2, 2, "tuned"), (400, 0.2, 3, "frozen"), (20, 2, 2, "frozen")]
+    ("count", "tuned", "frozen", "choice"),
+    [(400, 2, 2, "tuned"), (400, 0.2, 3, "frozen"), (20, 2, 2, "both"), (20, 0.2, 3, "frozen")],
 )
 def test_the_fastest_wins_unless_it_is_told_from_the_best(count, tuned, frozen, choice):
     labels, noise = np.arange(count) % 2, np.random.default_rng(0).normal(size=(count, 2))
     folds = Folds(labels, np.arange(count), np.arange(count) // 2 % 2)
     assert choose(*(noise + skill * np.eye(2)[labels] for skill in (tuned, frozen)), folds) == choice
+
+
+def test_two_that_err_on_different_crops_are_averaged():
+    labels, noises = np.arange(400) % 2, np.random.default_rng(0).normal(size=(2, 400, 2))
+    assert choose(*(noises + 2 * np.eye(2)[labels]), Folds(labels, np.arange(400), np.arange(400) // 2 % 2)) == "both"
+
+
+def test_for_boxes_a_large_deficit_is_not_excused_by_few_groups():
+    labels, groups = np.arange(400) % 2, np.arange(400) // 100
+    frozen = np.random.default_rng(0).normal(size=(400, 2)) + 3 * np.eye(2)[labels]
+    tuned = np.where(groups[:, None] == 0, -frozen, frozen)
+    folds = Folds(labels, groups, groups % 2)
+    assert folds.first_of_the_best({"tuned": tuned, "frozen": frozen}, 0.99) == "tuned"
+    assert choose(tuned, frozen, folds, boxes=True) == "frozen"
 
 
 def test_for_boxes_a_small_sure_deficit_does_not_cost_the_speed():

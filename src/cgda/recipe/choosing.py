@@ -9,9 +9,10 @@ from cgda.recipe.folds import Folds
 from cgda.recipe.limits import FEWEST_LABELS
 from cgda.training.encoders import Ensemble
 
-TUNED_SHARE = 0.35  # in a mean of the two: it is the weaker wherever it is not chosen alone
 CONFIDENCE = 0.99  # that tells two candidates apart
 LARGEST_DEFICIT = 0.15  # in log loss, that speed may cost where a few uneven groups leave much in doubt
+SURE_DEFICIT = 0.1  # that it may cost beyond doubt for boxes, of which a frame holds many
+LEAST_SKILL = 0.6  # the share of the frozen head's gain over chance that makes the network worth averaging with it
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,23 @@ class Candidate:
 
 
 def choose(tuned: np.ndarray, frozen: np.ndarray, folds: Folds, boxes: bool = False) -> str:
-    """From held-out logits on the same folds: the fastest that cannot be told from the best."""
+    """From held-out logits on the same folds: the fastest that cannot be told from the best.
+
+    Beside the frozen networks the small one costs next to nothing, so the mean of both comes before the head alone.
+    """
     tuned, frozen = (logits / folds.temperature(logits) for logits in (tuned, frozen))
-    options = {"tuned": tuned, "frozen": frozen, "both": TUNED_SHARE * tuned + (1 - TUNED_SHARE) * frozen}
-    deficit = (folds.losses(tuned) - folds.losses(frozen)).sum()
-    if boxes and folds.tested.sum() >= FEWEST_LABELS:  # a frame holds many, so a slow model must clearly be better
-        tied = folds.first_of_the_best({"tuned": tuned, "frozen": frozen}, CONFIDENCE) == "tuned"
-        if tied or deficit <= LARGEST_DEFICIT:
-            return "tuned"
-    speed_counts = folds.tested.sum() >= FEWEST_LABELS and deficit <= LARGEST_DEFICIT
-    order = ("tuned", "frozen", "both") if speed_counts else ("frozen", "both", "tuned")
-    return folds.first_of_the_best({name: options[name] for name in order}, CONFIDENCE)
+    own, theirs, chance = (folds.losses(logits).sum() for logits in (tuned, frozen, 0 * frozen))
+    if boxes and speed_counts(folds) and own - theirs <= SURE_DEFICIT:
+        return "tuned"
+    options = {"both": (tuned + frozen) / 2} if chance - own >= LEAST_SKILL * (chance - theirs) else {}
+    options |= {"frozen": frozen}
+    comes_first = speed_counts(folds) and own - theirs <= LARGEST_DEFICIT
+    options = {"tuned": tuned} | options if comes_first else options | {"tuned": tuned}
+    return folds.first_of_the_best(options, CONFIDENCE)
+
+
+def speed_counts(folds: Folds) -> bool:
+    return bool(folds.tested.sum() >= FEWEST_LABELS)
 
 
 def calibrated(candidate: Candidate, temperature: float) -> Candidate:
@@ -44,10 +51,9 @@ def calibrated(candidate: Candidate, temperature: float) -> Candidate:
 
 
 def averaged(tuned: Candidate, frozen: Candidate) -> Candidate:
-    """The weighted mean of two calibrated candidates' logits."""
+    """The mean of two calibrated candidates' logits."""
     first, second = tuned.network.cpu(), frozen.network.cpu()
     network = Ensemble([*first.encoders, *second.encoders], first.head.out_features).requires_grad_(False)  # type: ignore[list-item]
-    network.head.weight.copy_(torch.cat([TUNED_SHARE * first.head.weight, (1 - TUNED_SHARE) * second.head.weight], 1))
-    network.head.bias.copy_(second.head.bias.lerp(first.head.bias, TUNED_SHARE))
-    held_out = TUNED_SHARE * tuned.held_out + (1 - TUNED_SHARE) * frozen.held_out
-    return Candidate(network, held_out, max(tuned.unlabelled, frozen.unlabelled))
+    network.head.weight.copy_(torch.cat([first.head.weight, second.head.weight], 1) / 2)
+    network.head.bias.copy_((first.head.bias + second.head.bias) / 2)
+    return Candidate(network, (tuned.held_out + frozen.held_out) / 2, max(tuned.unlabelled, frozen.unlabelled))

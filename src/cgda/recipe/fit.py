@@ -10,7 +10,7 @@ import torch
 from cgda.config.schema import Config
 from cgda.data.pools import Pool
 from cgda.evaluation.metrics import has_collapsed
-from cgda.recipe.choosing import Candidate, averaged, choose
+from cgda.recipe.choosing import Candidate, averaged, choose, speed_counts
 from cgda.recipe.features import Encode, encode, frozen_encoders
 from cgda.recipe.folds import Folds, evenly
 from cgda.recipe.frozen import Frozen
@@ -65,13 +65,13 @@ def fit_recipe(
     else:
         symmetries = symmetries_for(labelled, unlabelled, settings, seed, device)
     tuner = Tuner(settings, config.losses, symmetries, seed, device, checkpoints, bool(config.graphs))
-    choice, guesses_itself = earlier and earlier.facts["choice"], METHODS[settings.method].reads_unlabelled
-    if earlier and choice == "tuned" and not guesses_itself:
+    choice = earlier and earlier.facts["choice"]
+    if earlier and choice == "tuned" and not METHODS[settings.method].reads_unlabelled:
         fitted = earlier
         tuner.history.extend(earlier.history)
     else:
         fitted = _chosen(labelled, unlabelled, tuner, encode, choice or settings.choose)
-    if fitted.facts["choice"] != "tuned" or guesses_itself or not unlabelled:
+    if fitted.facts["choice"] != "tuned" or fitted.facts["unlabelled_images"] or not unlabelled:
         return fitted
     assert isinstance(fitted.classifier.network, Ensemble)
     network = self_trained(fitted.classifier.network, labelled, unlabelled, tuner)
@@ -87,18 +87,21 @@ def fit_recipe(
 def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choice: str) -> Fitted:
     settings, symmetries, seed = tuner.settings, tuner.symmetries, tuner.seed
     halves, encoders = Folds.of(labelled, 2, seed), frozen_encoders(settings, tuner.device)
-    choice = choice if encoders else "tuned"
+    choice, boxes = choice if encoders else "tuned", bool(labelled.spec.frame_side)
     choice = "frozen" if choice == "auto" and not halves.can_judge else choice
 
     # Each is judged cheaply, on the labels alone, and only what is chosen is then trained in full.
     frozen = Frozen(encoders, encode, labelled, settings, seed) if choice != "tuned" else None
     tuned = Tuned(tuner, labelled, halves) if choice != "frozen" else None
     if choice == "auto" and tuned and frozen:
-        choice = choose(tuned.held_out, frozen.held_out(halves), halves, boxes=bool(labelled.spec.frame_side))
+        rival = frozen.held_out(halves)
+        if boxes and speed_counts(halves) and choose(tuned.held_out, rival, halves) != "tuned":
+            tuned.scout_further()
+        choice = choose(tuned.held_out, rival, halves, boxes)
 
     candidates: list[Candidate] = []
     teacher = None
-    if frozen and choice != "tuned":
+    if frozen and (choice != "tuned" or (unlabelled and not boxes)):  # on boxes, it taught no better than the network
         head, teacher = frozen.fit(unlabelled, symmetries)
         candidates.append(head)
     if tuned and choice != "frozen":

@@ -33,19 +33,26 @@ class Tuned:
         self.tuner, self.labelled, self.folds, settings = tuner, labelled, folds, tuner.settings
         self.start = new_student(settings, len(labelled.spec.classes), tuner.seed)
         self.steps, self.held_out = settings.steps, np.zeros((len(labelled), len(labelled.spec.classes)), np.float32)
-        if not folds.can_judge:
-            return
-        scouts, steps = list[Ensemble](), max(1, settings.steps // 6)
+        if folds.can_judge:
+            self.scouts, steps = [self.start, self.start], max(1, settings.steps // 6)
+            self._scout(steps, "cross-validating")
+            self.steps = max(1, settings.steps - 2 * steps)
+
+    def scout_further(self) -> None:
+        """For about as long as the final network trains, since short runs make it look worse than it is."""
+        self._scout(max(1, self.tuner.settings.steps // 2), "cross-validating further")
+
+    def _scout(self, steps: int, title: str) -> None:
+        starts, self.scouts = iter(self.scouts), []
 
         def predict(held: np.ndarray) -> np.ndarray:
-            lesson = Lesson(self.start, steps, _with_bare(labelled[~held]), labelled[:0])
-            scouts.append(tuner(lesson, f"cross-validating, half {len(scouts) + 1}"))
-            return _logits(scouts[-1], labelled[held], [()])
+            lesson = Lesson(next(starts), steps, _with_bare(self.labelled[~held]), self.labelled[:0])
+            self.scouts.append(self.tuner(lesson, f"{title}, half {len(self.scouts) + 1}"))
+            return _logits(self.scouts[-1], self.labelled[held], [()])
 
-        self.held_out = folds.held_out(predict)
+        self.held_out = self.folds.held_out(predict)
         # Networks trained from scratch drift too far apart to be averaged.
-        self.start = _mean_of(scouts if settings.weights else scouts[-1:])
-        self.steps = max(1, settings.steps - 2 * steps)
+        self.start = _mean_of(self.scouts if self.tuner.settings.weights else self.scouts[-1:])
 
     def fit(self, unlabelled: Pool, teacher: np.ndarray | None) -> Candidate:
         """`teacher` has logits for the unlabelled crops. Without one, only a method such as FixMatch reads them."""
