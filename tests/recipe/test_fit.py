@@ -143,7 +143,8 @@ def test_going_on_from_the_labels_alone_gives_the_same_model_and_leaves_that_one
     assert not np.allclose(later.classifier.logits(test), before)
 
 
-def test_left_and_right_are_learnt():
+@pytest.mark.parametrize("augment", ["auto", "none"])
+def test_left_and_right_are_learnt(augment):
     def sides(count, seed):
         pool = bars(count, seed)
         images = np.random.default_rng(seed).integers(60, 100, pool.images().shape, np.uint8)
@@ -151,7 +152,8 @@ def test_left_and_right_are_learnt():
         images[pool.labels == 1] = images[pool.labels == 1][..., ::-1]
         return replace(pool, arrays=(images,))
 
-    result = fit_recipe(sides(24, 0), unlabelled(0), params.configure(SCRATCH), 0, CPU)
+    config = params.configure(SCRATCH | {"recommended.augment": augment})
+    result = fit_recipe(sides(24, 0), unlabelled(0), config, 0, CPU)
     assert (result.facts["symmetries"], result.classifier.description.views) == ("none", 1)
     assert np.mean(result.classifier.logits(sides(40, 1)).argmax(1) == sides(40, 1).labels) > 0.9
 

@@ -45,7 +45,12 @@ DEMO: Changes = {
     "sweeps.gamma": [0.7, 0.95],
 }
 
-HIT_UAV: Changes = FEW_LABELS | {
+# Hundreds of boxes mostly end with the fine-tuned network alone, which gains from a longer, gentler run.
+MANY_BOXES: Changes = {"recommended.steps": 480, "recommended.lr": 2e-4}
+
+HIT_UAV: Changes = {
+    **FEW_LABELS,
+    **MANY_BOXES,
     "source.name": "git",
     "source.location": "https://github.com/suojiashun/HIT-UAV-Infrared-Thermal-Dataset",
     "source.revision": "f8100db7ce3ab602005dd9f32854bb57d4de9b87",

@@ -18,8 +18,8 @@ class Recommended(Training):
     lr: Positive = key(3e-4, "as train.lr")
     warmup: Share = key(0.1, "as train.warmup")
     weight_decay: Weight = key(0.05, "as train.weight_decay")
-    augment: Literal["auto", "shift", "thermal", "colour"] = key(  # type: ignore[assignment]
-        "auto", "auto: mirror, flip, turn and invert where the data allows it; or as train.augment"
+    augment: Literal["auto", "none", "shift", "thermal", "colour"] = key(  # type: ignore[assignment]
+        "auto", "auto: mirror, flip, turn and invert where the data allows it; none: never; or as train.augment"
     )
     balance: bool = key(True, "as train.balance")
     views: Literal["auto", 1, 2, 8] = key(  # type: ignore[assignment]

@@ -98,7 +98,7 @@ class StudentLearner(Learner):
             self.feeds.append(Feed(_numbered(lesson, tuner.seed), self.draws))
         if self.method.reads_unlabelled:
             self.feeds.append(Feed(lesson.unlabelled or lesson.labelled, self.draws))
-        strong = partial(within, tuner.symmetries) if settings.augment == "auto" else POLICIES[settings.augment]
+        strong = POLICIES.get(settings.augment, partial(within, tuner.symmetries))
         weak = partial(within, {"mirror"} & set(tuner.symmetries))
         self.policies: list[Callable[..., Tensor]] = [strong, weak, strong]
 

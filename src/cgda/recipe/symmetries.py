@@ -21,7 +21,7 @@ from cgda.training.augment import SYMMETRIES
 from cgda.training.encoders import Encoder
 from cgda.training.inference import device_of, over_pool
 
-OF_POLICY = {"shift": ("mirror",), "colour": ("mirror",), "thermal": tuple(SYMMETRIES)}
+OF_POLICY = {"none": (), "shift": ("mirror",), "colour": ("mirror",), "thermal": tuple(SYMMETRIES)}
 CROPS, FOLDS, PENALTY = 320, 8, 0.1
 FEWEST_CROPS = 60  # with fewer, nothing can be told from anything, and every change would pass as natural
 # A change is natural if this share of crops, changed or not, is taken for the other kind. A network that never saw

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cgda.config.profiles import Changes
+from cgda.config.profiles import MANY_BOXES, Changes
 from cgda.config.schema import Config
 from cgda.data.dataset import Dataset
 from cgda.errors import CgdaError
@@ -13,6 +13,7 @@ from cgda.training.devices import resolve_device
 from cgda.workspace.durations import dataset_at
 
 OBJECT_PIXELS = 32  # the side at which a detector finds a typical object easily
+MANY = 400  # boxes
 CPU_DETECTOR_PIXELS = 1.5e8  # in all of its training: a minute or two on two cores
 
 
@@ -36,7 +37,8 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
             "recommended.unlabelled": 50_000,
             "recommended.batch": 32 if crops < 5000 else 128,
         }
-    return {
+    least = MANY_BOXES if crops >= MANY and not dataset.whole_images else {"recommended.steps": 240}
+    return least | {
         "train.backbone": "small",
         "train.steps": _within(crops / 4, 400, 2000),
         "train.batch": 32,
@@ -45,7 +47,7 @@ def _classifiers(dataset: Dataset, on_gpu: bool) -> Changes:
         "generator.pretrain_steps": 4000,
         "generator.finetune_steps": 600,
         "synthetic.k": 5000,
-        "recommended.steps": _within(crops / 4, 240, 2000),
+        "recommended.steps": _within(crops / 4, least["recommended.steps"], 2000),
     }
 
 
