@@ -122,7 +122,7 @@ recommended:
   lr: 0.005                       # as train.lr
   warmup: 0.1                     # as train.warmup
   weight_decay: 0.05              # as train.weight_decay
-  augment: auto                   # auto: mirror, flip, turn and invert where the data allows it; or as train.augment
+  augment: auto                   # auto: mirror, flip, turn and invert where the data allows it; none: never; or as train.augment
   balance: true                   # as train.balance
   views: auto                     # as train.views; auto: 2 for the fine-tuned network alone if mirroring is allowed, else 1
   method: supervised              # loss of fine-tuning: supervised (with pseudo-labels), mixup, mixmatch, fixmatch or freematch

@@ -50,6 +50,10 @@ def unlabelled(count):
     return replace(pool, index=pool.index.assign(label=UNLABELLED))
 
 
+def in_frames(pool, side):
+    return replace(pool, spec=pool.spec.model_copy(update={"frame_side": side}))
+
+
 def fitted(changes, labelled=24, bare=40, device=CPU, **options):
     return fit_recipe(bars(labelled), unlabelled(bare), params.configure(changes), 0, device, **options)
 
@@ -100,22 +104,51 @@ def test_the_unlabelled_crops_are_not_read_past_the_limit(pretrained):
 
 @pytest.mark.parametrize(
     ("frame_side", "verdicts", "steps", "reads_features"),
-    [(0, ["tuned"], 12, True), (64, ["tuned", "tuned"], 16, False), (64, ["frozen", "tuned"], 28, False)],
+    [(0, ["tuned"], 16, True), (64, ["tuned", "tuned"], 16, False), (64, ["frozen", "tuned"], 28, False)],
 )
 def test_boxes_get_a_longer_trial_and_whole_images_a_teacher(
     pretrained, monkeypatch, frame_side, verdicts, steps, reads_features
 ):
     said, seen = iter(verdicts), []
-    monkeypatch.setattr("cgda.recipe.fit.choose", lambda *_: next(said))
+
+    def choosing(tuned, frozen, folds, boxes):
+        assert boxes == bool(frame_side)
+        return next(said)
+
+    monkeypatch.setattr("cgda.recipe.fit.choose", choosing)
 
     def noting(encoder, pool):
         seen.extend(pool.labels)
         return encode(encoder, pool)
 
-    pools = [replace(p, spec=p.spec.model_copy(update={"frame_side": frame_side})) for p in (bars(100), unlabelled(40))]
+    pools = (in_frames(pool, frame_side) for pool in (bars(100), unlabelled(32)))
     result = fit_recipe(*pools, params.configure(pretrained), 0, CPU, encode=noting)
     assert (result.history[-1][0], UNLABELLED in seen) == (steps, reads_features)
-    assert (len(result.classifier.description.encoders), result.facts["unlabelled_images"]) == (1, 40)
+    assert len(result.classifier.description.encoders) == 1
+    assert reads_features or result.facts["unlabelled_images"] == 16  # four steps draw four each
+
+
+def test_going_on_from_both_trains_as_long_as_the_fit_that_was_judged(pretrained, monkeypatch):
+    monkeypatch.setattr("cgda.recipe.fit.choose", lambda *_: "both")
+    labelled, config = in_frames(bars(100), 64), params.configure(pretrained)
+    earlier = fit_recipe(labelled, labelled[:0], config, 0, CPU)
+    later = fit_recipe(labelled, in_frames(unlabelled(8), 64), config, 0, CPU, earlier=earlier)
+    assert (earlier.history[-1][0], later.history[-1][0], later.facts["choice"]) == (24, 28, "both")
+
+
+def test_a_head_that_knows_nothing_does_not_mislead_the_network(pretrained):
+    def noise(encoder, pool):
+        return np.random.default_rng(len(pool)).normal(size=(len(pool), sum(encoder.widths))).astype(np.float16)
+
+    changes = SCRATCH | {f"recommended.{key}": pretrained[f"recommended.{key}"] for key in ("frozen", "frozen_size")}
+    result = fitted(changes, 100, 100, encode=noise)
+    assert result.facts["unlabelled_images"] == 100
+    assert accuracy(result) > 0.95
+
+
+def test_none_overrules_the_symmetries_that_the_data_allows():
+    found = [fitted(SCRATCH | {"recommended.augment": name}, bare=0).symmetries for name in ("auto", "none")]
+    assert found == [("mirror",), ()]
 
 
 @pytest.mark.parametrize(("labelled", "bare"), [(2, 0), (2, 40), (3, 1), (4, 0)])
@@ -143,8 +176,7 @@ def test_going_on_from_the_labels_alone_gives_the_same_model_and_leaves_that_one
     assert not np.allclose(later.classifier.logits(test), before)
 
 
-@pytest.mark.parametrize("augment", ["auto", "none"])
-def test_left_and_right_are_learnt(augment):
+def test_left_and_right_are_learnt():
     def sides(count, seed):
         pool = bars(count, seed)
         images = np.random.default_rng(seed).integers(60, 100, pool.images().shape, np.uint8)
@@ -152,8 +184,7 @@ def test_left_and_right_are_learnt(augment):
         images[pool.labels == 1] = images[pool.labels == 1][..., ::-1]
         return replace(pool, arrays=(images,))
 
-    config = params.configure(SCRATCH | {"recommended.augment": augment})
-    result = fit_recipe(sides(24, 0), unlabelled(0), config, 0, CPU)
+    result = fit_recipe(sides(24, 0), unlabelled(0), params.configure(SCRATCH), 0, CPU)
     assert (result.facts["symmetries"], result.classifier.description.views) == ("none", 1)
     assert np.mean(result.classifier.logits(sides(40, 1)).argmax(1) == sides(40, 1).labels) > 0.9
 

@@ -74,13 +74,13 @@ def fit_recipe(
     if fitted.facts["choice"] != "tuned" or fitted.facts["unlabelled_images"] or not unlabelled:
         return fitted
     assert isinstance(fitted.classifier.network, Ensemble)
-    network = self_trained(fitted.classifier.network, labelled, unlabelled, tuner)
+    network, drawn = self_trained(fitted.classifier.network, labelled, unlabelled, tuner)
     return replace(
         fitted,
         classifier=Classifier(fitted.classifier.description, network.cpu()),
         collapsed=_has_collapsed(network, labelled, seed),
         history=tuner.history,
-        facts=fitted.facts | {"unlabelled_images": len(unlabelled), "symmetries": ", ".join(symmetries) or "none"},
+        facts=fitted.facts | {"unlabelled_images": drawn, "symmetries": ", ".join(symmetries) or "none"},
     )
 
 
@@ -93,20 +93,25 @@ def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choi
     # Each is judged cheaply, on the labels alone, and only what is chosen is then trained in full.
     frozen = Frozen(encoders, encode, labelled, settings, seed) if choice != "tuned" else None
     tuned = Tuned(tuner, labelled, halves) if choice != "frozen" else None
-    if choice == "auto" and tuned and frozen:
-        rival = frozen.held_out(halves)
-        if boxes and speed_counts(halves) and choose(tuned.held_out, rival, halves) != "tuned":
-            tuned.scout_further()
-        choice = choose(tuned.held_out, rival, halves, boxes)
+    rival = frozen.held_out(halves) if frozen and choice == "auto" else None
 
-    candidates: list[Candidate] = []
-    teacher = None
-    if frozen and (choice != "tuned" or (unlabelled and not boxes)):  # on boxes, it taught no better than the network
-        head, teacher = frozen.fit(unlabelled, symmetries)
-        candidates.append(head)
+    def verdict() -> str:
+        return choose(tuned.held_out, rival, halves, boxes) if tuned and rival is not None else choice
+
+    if tuned and boxes and speed_counts(halves) and verdict() != "tuned":
+        tuned.scout_further()
+    choice = verdict()
+
+    head = advice = student = None
+    if frozen and (choice != "tuned" or (unlabelled and not boxes)):  # on boxes, its advice did not help
+        head, advice = frozen.fit(unlabelled, symmetries)
     if tuned and choice != "frozen":
-        candidates.insert(0, tuned.fit(unlabelled, teacher))
-    model = averaged(*candidates) if choice == "both" else candidates[0]
+        student = tuned.fit(unlabelled)
+        if head and unlabelled and not student.unlabelled:
+            network, drawn = self_trained(student.network, labelled, unlabelled, tuner, advice)
+            student = Candidate(network, student.held_out, max(drawn, head.unlabelled))
+    model = averaged(student, head) if student and head and choice == "both" else student or head
+    assert model
 
     specs = model.network.specs
     views = settings.views if settings.views != "auto" else 2 if choice == "tuned" and "mirror" in symmetries else 1
@@ -125,10 +130,9 @@ def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choi
         "unlabelled_images": model.unlabelled,
     }
     tested = halves.tested & halves.can_judge
-    if choice == "tuned":  # its scouts are weaker than it is, so they cannot show that it has collapsed
-        collapsed = _has_collapsed(model.network, labelled, seed)
-    else:
-        collapsed = halves.can_judge and has_collapsed(model.held_out, labelled.labels)
+    # Scouts are weaker than their network, and a few held-out crops may all go one way by chance.
+    is_suspect = choice == "tuned" or (halves.can_judge and has_collapsed(model.held_out, labelled.labels))
+    collapsed = is_suspect and _has_collapsed(model.network.to(tuner.device), labelled, seed)
     classifier = Classifier(description, model.network.cpu())
     held_out = model.held_out[tested] / description.temperature
     return Fitted(classifier, held_out, halves.labels[tested], collapsed, tuner.history, facts)

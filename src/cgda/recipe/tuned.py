@@ -54,25 +54,28 @@ class Tuned:
         # Networks trained from scratch drift too far apart to be averaged.
         self.start = _mean_of(self.scouts if self.tuner.settings.weights else self.scouts[-1:])
 
-    def fit(self, unlabelled: Pool, teacher: np.ndarray | None) -> Candidate:
-        """`teacher` has logits for the unlabelled crops. Without one, only a method such as FixMatch reads them."""
-        pseudo_labels = softmax(SHARPENING * teacher, 1) if teacher is not None and unlabelled else None
-        lesson = Lesson(self.start, self.steps, _with_bare(self.labelled), unlabelled, pseudo_labels)
-        reads = pseudo_labels is not None or METHODS[self.tuner.settings.method].reads_unlabelled
-        candidate = Candidate(self.tuner(lesson, "fine-tuning"), self.held_out, len(unlabelled) if reads else 0)
-        return calibrated(candidate, self.folds.temperature(self.held_out))
+    def fit(self, unlabelled: Pool) -> Candidate:
+        """Only a method such as FixMatch reads the unlabelled crops."""
+        settings = self.tuner.settings
+        network = self.tuner(Lesson(self.start, self.steps, _with_bare(self.labelled), unlabelled), "fine-tuning")
+        read = min(len(unlabelled), self.steps * settings.batch) if METHODS[settings.method].reads_unlabelled else 0
+        return calibrated(Candidate(network, self.held_out, read), self.folds.temperature(self.held_out))
 
 
-def self_trained(network: Ensemble, labelled: Pool, unlabelled: Pool, tuner: Tuner) -> Ensemble:
+def self_trained(
+    network: Ensemble, labelled: Pool, unlabelled: Pool, tuner: Tuner, advice: np.ndarray | None = None
+) -> tuple[Ensemble, int]:
     """A calibrated network goes on to learn its own mean answer over several views of each unlabelled crop.
 
-    The result is its mean with where it started, which holds back the drift that wrong guesses cause.
+    `advice` has another model's calibrated logits, which count as much. The result is the network's mean with where
+    it started, which holds back the drift that wrong guesses cause, and the most crops that it can have drawn.
     """
-    network = frozen_copy(network).to(tuner.device)
-    teacher = _logits(network, unlabelled, _far_apart(views_of(tuner.symmetries)))
-    steps, pseudo_labels = max(1, tuner.settings.steps // 3), softmax(SHARPENING * teacher, 1)
-    lesson = Lesson(network, steps, _with_bare(labelled), unlabelled, pseudo_labels)
-    return _mean_of([tuner(lesson, "learning from unlabelled crops"), network])
+    network, steps = frozen_copy(network).to(tuner.device), max(1, tuner.settings.steps // 3)
+    own = _logits(network, unlabelled, _far_apart(views_of(tuner.symmetries)))
+    teacher = own if advice is None else (own + advice) / 2
+    lesson = Lesson(network, steps, _with_bare(labelled), unlabelled, softmax(SHARPENING * teacher, 1))
+    drawn = min(len(unlabelled), steps * (tuner.settings.batch // 2))
+    return _mean_of([tuner(lesson, "learning from unlabelled crops"), network]), drawn
 
 
 def _far_apart(views: Sequence[View]) -> list[View]:

@@ -123,8 +123,9 @@ def _recipe(config: Config, amounts: Amounts, fits: int) -> float:
         crops += min(amounts.unlabelled, unlabelled_limit(settings, amounts.classes)) + fits * (copies + amounts.test)
     frozen = len(frozen_weights(settings)) * crops * FROZEN * (settings.frozen_size / 128) ** 2
     tuning = 0 if settings.choose == "frozen" else _training(settings, settings.size, settings.method)
-    each = tuning + (CHOOSING if settings.weights else 0)
-    return frozen + fits * each * (1 if ends_frozen else 2 / 3)  # the second fit goes on from the first
+    choosing = CHOOSING if settings.weights else 0
+    # Self-training adds a third. With the fine-tuned network alone, the second fit goes on from the first.
+    return frozen + fits * (4 / 3 * tuning + choosing if ends_frozen else 2 / 3 * (tuning + choosing))
 
 
 def _papers_arms(config: Config, arms: list[str], seeds: int) -> float:
