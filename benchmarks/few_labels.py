@@ -1,6 +1,6 @@
 """The recommended model on few-label tasks, beside itself without unlabelled images and beside a linear probe.
 
-    python benchmarks/few_labels.py --solar FOLDER --cifar FOLDER --draws 5 6 7
+    python benchmarks/few_labels.py --solar FOLDER --cifar FOLDER --draws 8 9 10
 
 Each result is appended to --out as it ends, and a run skips what is there. Then it prints each task's means.
 Times are CPU seconds of the fit, in which cached features count for what they first cost. For boxes, the
@@ -89,7 +89,7 @@ def parser(description):
         options.add_argument(f"--{name.replace('_', '-')}", type=Path, help=meaning)
     options.add_argument("--detections", help="HIT-UAV's, as CSV or parquet; {fold} stands for the fold")
     options.add_argument("--folds", nargs="+", default=["low", "med", "high"], help="of HIT-UAV")
-    options.add_argument("--draws", nargs="+", type=int, default=[5, 6, 7])
+    options.add_argument("--draws", nargs="+", type=int, default=[8, 9, 10])
     options.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for cgda run")
     options.add_argument("--cache", type=Path, default=Path("features.db"))
     return options

@@ -19,6 +19,7 @@ from cgda.inference.export import export
 from cgda.inference.model import load
 from cgda.recipe.features import encode
 from cgda.recipe.fit import fit_recipe
+from cgda.recipe.folds import Folds
 from cgda.recipe.limits import DEFAULT_FROZEN, frozen_weights
 from cgda.training.encoders import EncoderSpec
 from cgda.training.pretrained import REVISIONS, pretrained_encoder
@@ -157,6 +158,18 @@ def test_a_label_or_two_of_each_class(pretrained, labelled, bare):
         result = fitted(changes, labelled, bare)
         assert np.isfinite(result.classifier.logits(bars(4))).all()
         assert len(result.labels) == (labelled if labelled >= 4 else 0)
+
+
+def test_a_few_held_out_crops_that_go_one_way_do_not_condemn_a_sound_model(pretrained, monkeypatch):
+    def all_one_way(folds, predict, held_out=Folds.held_out):
+        logits = held_out(folds, predict)
+        logits[:, 0] += 10
+        return logits
+
+    monkeypatch.setattr(Folds, "held_out", all_one_way)
+    result = fitted(pretrained | {"recommended.choose": "frozen"}, 6, 0)
+    assert len(set(result.held_out.argmax(1))) == 1
+    assert not result.collapsed
 
 
 @pytest.mark.parametrize("method", ["supervised", "fixmatch"])

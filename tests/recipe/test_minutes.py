@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
+from PIL import Image
 from workspaces import class_folders
 
 from cgda.config import params
 from cgda.config.profiles import PROFILES
 from cgda.errors import CgdaError
+from cgda.workspace.budgets import suited_to
 from cgda.workspace.durations import OF_SOURCE, Amounts, amounts_of
 from cgda.workspace.minutes import fitted_to_minutes, within
 
@@ -35,3 +38,12 @@ def test_the_dataset_is_counted_and_too_little_time_is_said(tmp_path):
     assert "cannot be cut to 0.01" in fitted_to_minutes(config, tmp_path, 0.01)[1]
     with pytest.raises(CgdaError, match="above 0"):
         fitted_to_minutes(config, tmp_path, 0)
+
+
+@pytest.mark.parametrize(("count", "steps", "lr"), [(20, 240, 3e-4), (400, 480, 2e-4)])
+def test_hundreds_of_boxes_train_longer_and_more_gently(tmp_path, count, steps, lr):
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 500), np.uint8)).save(tmp_path / "frame.png")
+    rows = "".join(f"frame.png,{left},2,{left + 9},11,{'ab'[left % 2]}\n" for left in range(count))
+    (tmp_path / "boxes.csv").write_text(f"image,xmin,ymin,xmax,ymax,label\n{rows}")
+    settings = params.configure(suited_to(tmp_path, params.configure({"device": "cpu"}))).recommended
+    assert (settings.steps, settings.lr) == (steps, lr)

@@ -70,7 +70,9 @@ def fit_recipe(
         fitted = earlier
         tuner.history.extend(earlier.history)
     else:
-        fitted = _chosen(labelled, unlabelled, tuner, encode, choice or settings.choose)
+        halves = Folds.of(labelled, 2, seed)
+        chosen = _chosen(labelled, unlabelled, halves, tuner, encode, choice or settings.choose)
+        fitted = _described(*chosen, labelled, halves, tuner)
     if fitted.facts["choice"] != "tuned" or fitted.facts["unlabelled_images"] or not unlabelled:
         return fitted
     assert isinstance(fitted.classifier.network, Ensemble)
@@ -84,14 +86,15 @@ def fit_recipe(
     )
 
 
-def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choice: str) -> Fitted:
-    settings, symmetries, seed = tuner.settings, tuner.symmetries, tuner.seed
-    halves, encoders = Folds.of(labelled, 2, seed), frozen_encoders(settings, tuner.device)
-    choice, boxes = choice if encoders else "tuned", bool(labelled.spec.frame_side)
+def _chosen(
+    labelled: Pool, unlabelled: Pool, halves: Folds, tuner: Tuner, encode: Encode, choice: str
+) -> tuple[str, Candidate]:
+    encoders, boxes = frozen_encoders(tuner.settings, tuner.device), bool(labelled.spec.frame_side)
+    choice = choice if encoders else "tuned"
     choice = "frozen" if choice == "auto" and not halves.can_judge else choice
 
     # Each is judged cheaply, on the labels alone, and only what is chosen is then trained in full.
-    frozen = Frozen(encoders, encode, labelled, settings, seed) if choice != "tuned" else None
+    frozen = Frozen(encoders, encode, labelled, tuner.settings, tuner.seed) if choice != "tuned" else None
     tuned = Tuned(tuner, labelled, halves) if choice != "frozen" else None
     rival = frozen.held_out(halves) if frozen and choice == "auto" else None
 
@@ -104,7 +107,7 @@ def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choi
 
     head = advice = student = None
     if frozen and (choice != "tuned" or (unlabelled and not boxes)):  # on boxes, its advice did not help
-        head, advice = frozen.fit(unlabelled, symmetries)
+        head, advice = frozen.fit(unlabelled, tuner.symmetries)
     if tuned and choice != "frozen":
         student = tuned.fit(unlabelled)
         if head and unlabelled and not student.unlabelled:
@@ -112,8 +115,11 @@ def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choi
             student = Candidate(network, student.held_out, max(drawn, head.unlabelled))
     model = averaged(student, head) if student and head and choice == "both" else student or head
     assert model
+    return choice, model
 
-    specs = model.network.specs
+
+def _described(choice: str, model: Candidate, labelled: Pool, halves: Folds, tuner: Tuner) -> Fitted:
+    settings, symmetries, specs = tuner.settings, tuner.symmetries, model.network.specs
     views = settings.views if settings.views != "auto" else 2 if choice == "tuned" and "mirror" in symmetries else 1
     description = Description(
         backbone="+".join(spec.backbone for spec in specs),
@@ -132,7 +138,7 @@ def _chosen(labelled: Pool, unlabelled: Pool, tuner: Tuner, encode: Encode, choi
     tested = halves.tested & halves.can_judge
     # Scouts are weaker than their network, and a few held-out crops may all go one way by chance.
     is_suspect = choice == "tuned" or (halves.can_judge and has_collapsed(model.held_out, labelled.labels))
-    collapsed = is_suspect and _has_collapsed(model.network.to(tuner.device), labelled, seed)
+    collapsed = is_suspect and _has_collapsed(model.network.to(tuner.device), labelled, tuner.seed)
     classifier = Classifier(description, model.network.cpu())
     held_out = model.held_out[tested] / description.temperature
     return Fitted(classifier, held_out, halves.labels[tested], collapsed, tuner.history, facts)
