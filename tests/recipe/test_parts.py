@@ -7,13 +7,15 @@ from toys import bars
 from cgda.data.crops import cut
 from cgda.data.dataset import CORNERS
 from cgda.data.pools import CropSpec, Pool
-from cgda.recipe.choosing import choose
+from cgda.recipe.choosing import Candidate, averaged, choose
 from cgda.recipe.crops import bare_copies, changed_copies, likeliest_objects
 from cgda.recipe.folds import Folds, deal, groups_of
 from cgda.recipe.probe import Examples, fit_scaling
 from cgda.recipe.ridge import held_out, ridge, targets_of, weights_of
 from cgda.recipe.spreading import Spreader
 from cgda.recipe.symmetries import choose_symmetries
+from cgda.training.encoders import Encoder, EncoderSpec, Ensemble
+from cgda.training.inference import pool_logits
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -106,13 +108,22 @@ def test_two_that_err_on_different_crops_are_averaged():
     assert choose(*(noises + 2 * np.eye(2)[labels]), Folds(labels, np.arange(400), np.arange(400) // 2 % 2)) == "both"
 
 
-def test_for_boxes_a_large_deficit_is_not_excused_by_few_groups():
+@pytest.mark.parametrize(("wrong", "fast"), [(12, True), (100, False)])
+def test_for_boxes_a_deficit_in_one_group_is_excused_only_if_small(wrong, fast):
     labels, groups = np.arange(400) % 2, np.arange(400) // 100
     frozen = np.random.default_rng(0).normal(size=(400, 2)) + 3 * np.eye(2)[labels]
-    tuned = np.where(groups[:, None] == 0, -frozen, frozen)
+    tuned = np.where(np.arange(400)[:, None] < wrong, -frozen, frozen)
     folds = Folds(labels, groups, groups % 2)
     assert folds.first_of_the_best({"tuned": tuned, "frozen": frozen}, 0.99) == "tuned"
-    assert choose(tuned, frozen, folds, boxes=True) == "frozen"
+    assert (folds.losses(tuned) - folds.losses(frozen)).sum() > 0.1
+    assert (choose(tuned, frozen, folds, boxes=True) == "tuned") == fast
+
+
+def test_the_mean_is_tempered_by_how_much_surer_the_network_is_than_its_scouts():
+    pool, network = bars(20), Ensemble([Encoder(EncoderSpec(backbone="small", size=16))], 2).eval()
+    logits = pool_logits(network, pool)
+    same, timid = Candidate(network, logits, 0), Candidate(network, logits / 3, 0)
+    assert [averaged(each, same, pool).boldness for each in (same, timid)] == pytest.approx([1, 1.5])
 
 
 def test_for_boxes_a_small_sure_deficit_does_not_cost_the_speed():

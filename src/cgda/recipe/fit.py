@@ -113,7 +113,7 @@ def _chosen(
         if head and unlabelled and not student.unlabelled:
             network, drawn = self_trained(student.network, labelled, unlabelled, tuner, advice)
             student = Candidate(network, student.held_out, max(drawn, head.unlabelled))
-    model = averaged(student, head) if student and head and choice == "both" else student or head
+    model = averaged(student, head, labelled) if student and head and choice == "both" else student or head
     assert model
     return choice, model
 
@@ -125,7 +125,7 @@ def _described(choice: str, model: Candidate, labelled: Pool, halves: Folds, tun
         backbone="+".join(spec.backbone for spec in specs),
         crops=labelled.spec,
         views=views,
-        temperature=halves.temperature(model.held_out),
+        temperature=halves.temperature(model.held_out) * model.boldness,
         encoders=specs,
     )
     facts = {
@@ -140,7 +140,7 @@ def _described(choice: str, model: Candidate, labelled: Pool, halves: Folds, tun
     is_suspect = choice == "tuned" or (halves.can_judge and has_collapsed(model.held_out, labelled.labels))
     collapsed = is_suspect and _has_collapsed(model.network.to(tuner.device), labelled, tuner.seed)
     classifier = Classifier(description, model.network.cpu())
-    held_out = model.held_out[tested] / description.temperature
+    held_out = model.held_out[tested] * model.boldness / description.temperature
     return Fitted(classifier, held_out, halves.labels[tested], collapsed, tuner.history, facts)
 
 
